@@ -1,0 +1,57 @@
+//! One word a line with its tag, and a blank line between sentences.
+
+use anyhow::{Context, Result};
+
+use super::{Example, Label, Matching};
+use crate::review::{ByteSpan, Polarity};
+
+/// `None` for `O`; else whether the tag opens a new term, and its polarity.
+fn parse_tag(tag: &str) -> Result<Option<(bool, Polarity)>> {
+    if tag == "O" {
+        return Ok(None);
+    }
+    let parsed = tag.split_once('-').filter(|(place, _)| ["T", "B", "I", "E", "S"].contains(place));
+    let parsed = parsed.and_then(|(place, polarity)| Some((matches!(place, "B" | "S"), Polarity::parse(polarity)?)));
+    parsed.map(Some).with_context(|| format!("unknown tag {tag:?}; expected O, or a tag such as T-POS or B-NEG"))
+}
+
+fn word_and_tag(line: &str) -> Option<(&str, &str)> {
+    let mut columns = line.split(if line.contains('\t') { '\t' } else { ' ' }).map(str::trim);
+    Some((columns.next()?, columns.next()?))
+}
+
+pub(super) fn is_tagged_word(line: &str) -> bool {
+    word_and_tag(line).is_some_and(|(_, tag)| parse_tag(tag).is_ok())
+}
+
+pub(super) fn parse(content: &str) -> Result<Vec<Example>> {
+    let mut examples = Vec::new();
+    let blank = Example { matching: Matching::Words, ..Example::default() };
+    let mut example = blank.clone();
+    let mut is_in_term = false;
+    for (index, line) in content.lines().chain([""]).enumerate() {
+        if line.trim().is_empty() {
+            if !example.text.is_empty() {
+                example.text.pop();
+                examples.push(std::mem::replace(&mut example, blank.clone()));
+            }
+            is_in_term = false;
+            continue;
+        }
+        let (word, tag) =
+            word_and_tag(line).with_context(|| format!("line {}: expected a word, a tab and a tag", index + 1))?;
+        let tag = parse_tag(tag).with_context(|| format!("line {}", index + 1))?;
+        if word.is_empty() {
+            continue;
+        }
+        let span = ByteSpan::new(example.text.len(), example.text.len() + word.len());
+        example.text.extend([word, " "]);
+        match (tag, example.labels.last_mut()) {
+            (Some((false, _)), Some(label)) if is_in_term => label.span.end = span.end,
+            (Some((_, polarity)), _) => example.labels.push(Label { span, polarity }),
+            (None, _) => {}
+        }
+        is_in_term = tag.is_some();
+    }
+    Ok(examples)
+}

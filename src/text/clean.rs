@@ -1,0 +1,208 @@
+//! Cleans a text for the model, and remembers where each byte came from.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+use unicode_script::{Script, UnicodeScript};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::markup::leading_markup;
+use crate::review::ByteSpan;
+
+/// NFKC text without markup or invisible characters. Its only blanks are single spaces and
+/// single newlines, and it neither starts nor ends with one.
+#[derive(Debug, Default)]
+pub struct Cleaned {
+    pub text: String,
+    /// For each byte of `text`, the grapheme or entity of the original that gave it.
+    origins: Vec<ByteSpan>,
+}
+
+impl Cleaned {
+    pub fn new(original: &str) -> Self {
+        let mut cleaned = Self::default();
+        let mut markup_end = 0;
+        for (start, grapheme) in original.grapheme_indices(true) {
+            let end = start + grapheme.len();
+            if start < markup_end {
+                continue;
+            }
+            if let Some((length, meaning)) = leading_markup(&original[start..]) {
+                markup_end = start + length;
+                cleaned.push_normalised(&meaning, ByteSpan::new(start, markup_end));
+            } else {
+                cleaned.push_normalised(grapheme, ByteSpan::new(start, end));
+            }
+        }
+        cleaned.pop_blank();
+        cleaned.without_shouting()
+    }
+
+    /// Where a span of the cleaned text lies in the original.
+    pub fn original(&self, span: ByteSpan) -> ByteSpan {
+        let start = self.origins[span.start].start;
+        ByteSpan::new(start, if span.is_empty() { start } else { self.origins[span.end - 1].end })
+    }
+
+    /// Whether a term may begin or end at this byte: never inside a grapheme, and inside a word
+    /// only in scripts that join words or attach clitics and particles.
+    pub fn is_term_edge(&self, at: usize) -> bool {
+        let (Some(before), Some(after)) = (self.text[..at].chars().next_back(), self.text[at..].chars().next()) else {
+            return true;
+        };
+        self.origins[at - 1] != self.origins[at] && !(is_in_spaced_word(before) && is_in_spaced_word(after))
+    }
+
+    pub fn is_grapheme_edge(&self, at: usize) -> bool {
+        at == 0 || self.origins.get(at) != self.origins.get(at - 1)
+    }
+
+    fn push_normalised(&mut self, text: &str, origin: ByteSpan) {
+        if text.is_ascii() {
+            text.chars().for_each(|character| self.push_visible(character, origin));
+        } else {
+            text.nfkc().for_each(|character| self.push_visible(character, origin));
+        }
+    }
+
+    fn push_visible(&mut self, character: char, origin: ByteSpan) {
+        match character {
+            '\n' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' | '•' | '‣' | '◦' | '▪' | '●' =>
+            {
+                self.pop_blank();
+                self.push_blank('\n', origin);
+            }
+            // XLM-R was trained with the Persian half space as a space, and `▁` is its own.
+            '\u{200c}' | '▁' => self.push_blank(' ', origin),
+            _ if character.is_whitespace() => self.push_blank(' ', origin),
+            _ if is_invisible(character) => {}
+            _ => self.push(character, origin),
+        }
+    }
+
+    fn push_blank(&mut self, blank: char, origin: ByteSpan) {
+        if !self.text.is_empty() && !self.text.ends_with([' ', '\n']) {
+            self.push(blank, origin);
+        }
+    }
+
+    fn pop_blank(&mut self) {
+        if self.text.ends_with([' ', '\n']) {
+            self.text.pop();
+            self.origins.pop();
+        }
+    }
+
+    fn push(&mut self, character: char, origin: ByteSpan) {
+        self.text.push(character);
+        self.origins.resize(self.text.len(), origin);
+    }
+
+    /// Capitals break into pieces that a model has seldom seen, so shouted words are lowered.
+    /// A short one on its own is more likely an acronym, and stays.
+    fn without_shouting(self) -> Self {
+        let words: Vec<&str> = self.text.split_inclusive([' ', '\n']).collect();
+        let capitals: Vec<usize> =
+            words
+                .iter()
+                .map(|word| {
+                    if word.contains(char::is_lowercase) {
+                        0
+                    } else {
+                        word.chars().filter(|c| c.is_uppercase()).count()
+                    }
+                })
+                .collect();
+        let is_shouted = |index: usize| {
+            let beside = capitals.get(index + 1).max(capitals.get(index.wrapping_sub(1)));
+            capitals[index] >= 5 || (capitals[index] >= 2 && beside >= Some(&2))
+        };
+        if !(0..words.len()).any(is_shouted) {
+            return self;
+        }
+        let mut lowered = Self::default();
+        let mut at = 0;
+        for (index, word) in words.iter().enumerate() {
+            for character in word.chars() {
+                // Only `İ` lowers to two characters, and the second is a needless dot.
+                let lower = character.to_lowercase().next().filter(|_| is_shouted(index));
+                lowered.push(lower.unwrap_or(character), self.origins[at]);
+                at += character.len_utf8();
+            }
+        }
+        lowered
+    }
+}
+
+fn is_invisible(character: char) -> bool {
+    character.is_control()
+        || matches!(character,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+}
+
+fn is_in_spaced_word(character: char) -> bool {
+    use Script::{Arabic, Han, Hangul, Hebrew, Hiragana, Katakana, Khmer, Lao, Myanmar, Thai, Tibetan};
+    if character.is_ascii() {
+        return character.is_ascii_alphanumeric();
+    }
+    (character.is_alphanumeric() || is_combining_mark(character))
+        && character != 'ー'
+        && !matches!(
+            character.script(),
+            Han | Hiragana | Katakana | Thai | Lao | Khmer | Myanmar | Tibetan | Hangul | Arabic | Hebrew
+        )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn original_of<'a>(text: &'a str, cleaned_part: &str) -> &'a str {
+        let cleaned = Cleaned::new(text);
+        let start =
+            cleaned.text.find(cleaned_part).unwrap_or_else(|| panic!("{cleaned_part:?} is not in {:?}", cleaned.text));
+        cleaned.original(ByteSpan::new(start, start + cleaned_part.len())).of(text)
+    }
+
+    #[test]
+    fn markup_and_invisible_characters_go_and_other_text_stays() {
+        for (text, cleaned) in [
+            ("Nice.<br/><BR >The <b>soup</b>&hellip;", "Nice.\nThe soup..."),
+            ("<a href=\"x\">link</a><!-- note -->", "link"),
+            ("waited <5 min, then >10 <sigh>", "waited <5 min, then >10 <sigh>"),
+            ("x <a lot less than y> z", "x <a lot less than y> z"),
+            ("R&D; AT&T &#233;&#xE9; &bogus;", "R&D; AT&T éé &bogus;"),
+            ("\u{feff} ser\u{ad}vi\u{200b}ce\u{200f}\0 \u{a0} ok \r\n \t• next ", "service ok\nnext"),
+            ("ｐｉｚｚａ ﬁsh cafe\u{301}", "pizza fish café"),
+            ("THE TV WAS BAD but the USB port is AWFUL", "the tv was bad but the USB port is awful"),
+        ] {
+            assert_eq!(Cleaned::new(text).text, cleaned);
+        }
+    }
+
+    #[test]
+    fn spans_lead_back_to_the_original() {
+        assert_eq!(original_of("Hmm……\u{10} the ﬁsh was", "fish"), "ﬁsh");
+        assert_eq!(original_of("<p>fish &amp; chips</p>", "fish & chips"), "fish &amp; chips");
+        assert_eq!(original_of("El cafe\u{301} es", "café"), "cafe\u{301}");
+        assert_eq!(original_of("İÇECEKLER İYİ DEĞİL", "iyi"), "İYİ");
+        assert_eq!(original_of("\u{202b}ser\u{ad}vice\u{202c}", "service"), "ser\u{ad}vice");
+    }
+
+    #[test]
+    fn terms_end_inside_words_only_where_the_script_joins_them() {
+        for (left, right, is_edge) in [
+            ("stroop", "wafel", false),
+            ("офици", "ант", false),
+            ("l'", "ambiance", true),
+            ("服务", "太慢", true),
+            ("อาหาร", "อร่อย", true),
+            ("서비스", "가", true),
+            ("و", "الخدمة", true),
+            ("iPhone", "は", true),
+            ("อร", "่อย", false),
+        ] {
+            assert_eq!(Cleaned::new(&format!("{left}{right}")).is_term_edge(left.len()), is_edge, "{left}|{right}");
+        }
+    }
+}

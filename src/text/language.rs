@@ -1,0 +1,58 @@
+//! Names the language of a text, as an ISO 639-1 code.
+
+use whatlang::Script;
+
+pub const UNDETERMINED: &str = "und";
+
+/// More than this seldom changes the answer, and detection should cost little beside the model.
+const SAMPLE_BYTES: usize = 400;
+
+/// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
+/// `whichlang` is right about a few words, but knows only 16 of the commonest languages.
+pub fn detect(text: &str) -> &'static str {
+    let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+    let Some(broad) = whatlang::detect(sample).filter(|_| sample.contains(char::is_alphabetic)) else {
+        return UNDETERMINED;
+    };
+    let is_shared_script =
+        matches!(broad.script(), Script::Latin | Script::Cyrillic | Script::Arabic | Script::Devanagari);
+    if broad.is_reliable() || !is_shared_script {
+        return two_letters(broad.lang().code());
+    }
+    let common = whichlang::detect_language(sample).three_letter_code();
+    let Some(rival) = whatlang::Lang::from_code(common).filter(|&rival| rival != broad.lang()) else {
+        return two_letters(broad.lang().code());
+    };
+    // The rarer language stands only if it clearly beats the common one.
+    let duel = whatlang::Detector::with_allowlist(vec![broad.lang(), rival]).detect(sample);
+    two_letters(if duel.is_some_and(|duel| duel.confidence() > 0.5) { broad.lang().code() } else { common })
+}
+
+fn two_letters(code: &str) -> &'static str {
+    match code {
+        "cmn" => "zh",
+        "pes" => "fa",
+        _ => isolang::Language::from_639_3(code).and_then(|language| language.to_639_1()).unwrap_or(UNDETERMINED),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_reviews_get_their_language() {
+        for (text, code) in [
+            ("The food was great", "en"),
+            ("Le service était lent.", "fr"),
+            ("Очень вкусный борщ", "ru"),
+            ("服务太慢了", "zh"),
+            ("ラーメンは美味しい", "ja"),
+            ("Jedzenie było bardzo smaczne, ale obsługa okazała się niestety powolna.", "pl"),
+            ("👍 10/10", "und"),
+            ("", "und"),
+        ] {
+            assert_eq!(detect(text), code, "{text}");
+        }
+    }
+}

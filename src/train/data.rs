@@ -1,0 +1,117 @@
+//! Gathers a recipe's data, and writes it as token ids and tags for the trainer.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::recipe::{Data, Recipe};
+use crate::checksum;
+use crate::corpus::{self, Example, HoldOut};
+use crate::model::manifest::DataRecord;
+use crate::model::tags;
+use crate::text::{Tokenizer, windows};
+
+/// The tag that the trainer's loss skips.
+const NO_TAG: i64 = -100;
+
+pub struct DataSet {
+    pub examples: Vec<Example>,
+    pub record: DataRecord,
+    is_labelled: bool,
+}
+
+pub fn gather(recipe: &Recipe, root: &Path) -> Result<BTreeMap<String, DataSet>> {
+    let mut hold_out = sentences_of(root, &recipe.hold_out)?;
+    let mut sets = BTreeMap::new();
+    for name in &recipe.dev {
+        let set = gather_one(name, &recipe.data[name], root, &HoldOut::default(), recipe.seed)?;
+        hold_out.extend(&set.examples);
+        sets.insert(name.clone(), set);
+    }
+    for (name, data) in recipe.data.iter().filter(|(name, _)| !recipe.dev.contains(name)) {
+        sets.insert(name.clone(), gather_one(name, data, root, &hold_out, recipe.seed)?);
+    }
+    Ok(sets)
+}
+
+fn sentences_of(root: &Path, patterns: &[String]) -> Result<HoldOut> {
+    let mut sentences = HoldOut::default();
+    for file in corpus::find(root, patterns)? {
+        sentences.extend(&corpus::read(&file)?);
+    }
+    Ok(sentences)
+}
+
+fn gather_one(name: &str, data: &Data, root: &Path, hold_out: &HoldOut, seed: u64) -> Result<DataSet> {
+    let mut examples = Vec::new();
+    let mut checksums = String::new();
+    for file in corpus::find(root, &data.files)? {
+        examples.extend(corpus::read(&file)?);
+        checksums += &checksum(fs::read(&file)?);
+    }
+    if !data.languages.is_empty() {
+        examples.retain(|example| example.lang.as_ref().is_some_and(|lang| data.languages.contains(lang)));
+    }
+    if !data.also_in.is_empty() {
+        let wanted = sentences_of(root, &data.also_in)?;
+        examples.retain(|example| wanted.contains(example));
+    }
+    let read = examples.len();
+    examples.retain(|example| !hold_out.contains(example));
+    let held_out = read - examples.len();
+
+    let mut random = fastrand::Rng::with_seed(
+        name.bytes().fold(seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())),
+    );
+    let count = data.count.unwrap_or(examples.len());
+    if let Some(augmentation) = data.augment {
+        examples = augmentation.generate(&examples, count, &mut random);
+    } else if count < examples.len() {
+        random.shuffle(&mut examples);
+        examples.truncate(count);
+    }
+    ensure!(
+        !examples.is_empty(),
+        "data.{name} has no examples left: {read} were read, and {held_out} of them are held out"
+    );
+    tracing::info!(data = name, examples = examples.len(), held_out, "gathered");
+    let record = DataRecord { examples: examples.len(), held_out, sha256: checksum(checksums) };
+    Ok(DataSet { examples, record, is_labelled: data.is_labelled() })
+}
+
+impl DataSet {
+    /// Writes one window a line. The file is named by its content, and so is all that is made from it.
+    pub fn write_windows(
+        &self,
+        name: &str,
+        tokenizer: &Tokenizer,
+        window_tokens: usize,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        let mut lines = String::new();
+        let mut tokens = 0;
+        for example in self.examples.iter().filter(|example| !self.is_labelled || example.lost_labels == 0) {
+            for sentence in tokenizer.sentences(&example.text)? {
+                let tags =
+                    tags::encode(&sentence.tokens, example.labels.iter().map(|label| (label.span, label.polarity)));
+                for window in windows(sentence.tokens.len(), window_tokens - 2) {
+                    let ids = tokenizer.framed(&sentence.tokens[window.reads.clone()]);
+                    let tags =
+                        [NO_TAG].into_iter().chain(tags[window.reads].iter().map(|&tag| tag as i64)).chain([NO_TAG]);
+                    tokens += ids.len();
+                    lines +=
+                        &json!({"ids": ids, "tags": self.is_labelled.then(|| tags.collect::<Vec<_>>())}).to_string();
+                    lines.push('\n');
+                }
+            }
+        }
+        ensure!(tokens > 0, "data.{name} has no text");
+        tracing::info!(data = name, windows = lines.lines().count(), tokens, "tokenised");
+        let file = folder.join(format!("{name}-{}.jsonl", &checksum(&lines)[..12]));
+        fs::write(&file, lines)?;
+        Ok(file)
+    }
+}

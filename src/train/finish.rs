@@ -1,0 +1,94 @@
+//! Turns exported graphs into a bundle: golden examples, decoder settings, scores and a manifest.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Recipe;
+use super::data::DataSet;
+use crate::checksum;
+use crate::config::Settings;
+use crate::engine::Engine;
+use crate::eval::{self, Judged, Scores, calibration};
+use crate::model::bundle::{CPU_GRAPH, GOLDEN, GPU_GRAPH, MANIFEST, TOKENIZER, WORDS};
+use crate::model::manifest::{Decoding, DevScore, FORMAT, Manifest, TAGGER};
+use crate::model::{Bundle, Device, Model, Runner, Runtime, golden, tags};
+
+const OUTSIDE_BIASES: [f32; 5] = [0.0, -0.4, -0.8, -1.2, 0.4];
+
+/// `folder` holds the tokenizer, the word table and both graphs.
+pub fn finish(
+    recipe: &Recipe,
+    sets: &BTreeMap<String, DataSet>,
+    width: usize,
+    folder: &Path,
+    settings: &Settings,
+) -> Result<Manifest> {
+    let mut manifest = Manifest {
+        format: FORMAT.to_owned(),
+        version: String::new(),
+        kind: TAGGER.to_owned(),
+        labels: tags::names(),
+        window_tokens: recipe.window_tokens,
+        width,
+        decoding: Decoding::default(),
+        files: BTreeMap::new(),
+        scores: BTreeMap::new(),
+        data: sets.iter().map(|(name, set)| (name.clone(), set.record.clone())).collect(),
+        recipe: serde_json::to_value(recipe)?,
+    };
+    for name in [TOKENIZER, WORDS, CPU_GRAPH, GPU_GRAPH] {
+        manifest.files.insert(name.to_owned(), checksum(fs::read(folder.join(name))?));
+    }
+    // The int8 graph is the one that is tuned and scored, wherever the training ran.
+    let mut settings = settings.clone();
+    settings.model.device = Device::Cpu;
+    let mut bundle = Bundle::draft(manifest, folder);
+    write_golden(&mut bundle, folder, &settings)?;
+
+    let mut judge = |decoding| -> Result<Vec<Vec<Judged>>> {
+        bundle.manifest.decoding = decoding;
+        let engine = Engine::start_with(&bundle, &settings)?;
+        recipe.dev.iter().map(|name| eval::evaluate(&engine, &sets[name].examples)).collect()
+    };
+    let (mut best_f1, mut decoding) = (f64::NEG_INFINITY, Decoding::default());
+    for outside_bias in OUTSIDE_BIASES {
+        let judged = judge(Decoding { outside_bias, ..Decoding::default() })?;
+        let f1 = judged.iter().map(|judged| Scores::of(judged).mean_f1).sum::<f64>() / judged.len() as f64;
+        tracing::info!("dev F1 is {f1:.1} with an outside bias of {outside_bias}");
+        if f1 > best_f1 {
+            let outcomes: Vec<_> = judged.iter().flat_map(|judged| calibration::outcomes(judged)).collect();
+            let (confidence_slope, confidence_intercept) = calibration::fit(&outcomes);
+            (best_f1, decoding) = (f1, Decoding { outside_bias, confidence_slope, confidence_intercept });
+        }
+    }
+    let judged = judge(decoding)?;
+
+    let mut manifest = bundle.manifest;
+    manifest.scores = recipe.dev.iter().cloned().zip(judged.iter().map(|judged| dev_score(judged))).collect();
+    manifest.version =
+        format!("{}-{}", recipe.name, &checksum(serde_json::to_vec(&(&manifest.files, decoding))?)[..12]);
+    fs::write(folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
+    Ok(manifest)
+}
+
+fn write_golden(bundle: &mut Bundle, folder: &Path, settings: &Settings) -> Result<()> {
+    let mut runner =
+        Runner::new(Arc::new(Model::load(bundle)?), &Runtime::load(settings)?, &bundle.read(CPU_GRAPH)?, Device::Cpu)?;
+    let json = serde_json::to_string(&golden::record(&mut runner)?)? + "\n";
+    bundle.manifest.files.insert(GOLDEN.to_owned(), checksum(&json));
+    Ok(fs::write(folder.join(GOLDEN), json)?)
+}
+
+fn dev_score(judged: &[Judged]) -> DevScore {
+    let scores = Scores::of(judged);
+    let round = |value: f64, scale: f64| (value * scale).round() / scale;
+    DevScore {
+        mean_f1: round(scores.mean_f1, 1e2),
+        f1_by_language: scores.languages.into_iter().map(|(lang, counts)| (lang, round(counts.f1(), 1e2))).collect(),
+        calibration_error: round(scores.calibration_error, 1e4),
+    }
+}

@@ -1,0 +1,111 @@
+//! From a recipe to a bundle. Rust reads and tokenises; a Python child takes the gradient steps.
+
+mod data;
+mod finish;
+mod recipe;
+mod stages;
+mod trainer;
+mod vocabulary;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+pub use recipe::Recipe;
+
+use crate::checksum;
+use crate::config::Settings;
+use crate::model::bundle;
+use crate::model::manifest::Manifest;
+use crate::text::Tokenizer;
+use data::DataSet;
+use stages::Stages;
+use trainer::Trainer;
+
+pub struct Folders {
+    pub data: PathBuf,
+    /// Holds checkpoints, so that an interrupted run resumes.
+    pub work: PathBuf,
+    pub out: PathBuf,
+}
+
+pub fn train(recipe: &Recipe, folders: &Folders, settings: &Settings) -> Result<Manifest> {
+    // Whatever can fail without training fails now, not hours from now.
+    prepare_out(&folders.out)?;
+    crate::model::Runtime::load(settings)?;
+    let sets = data::gather(recipe, &folders.data)?;
+
+    fs::create_dir_all(&folders.work)
+        .with_context(|| format!("cannot make the work folder {}", folders.work.display()))?;
+    let work = &folders.work.canonicalize()?;
+    ensure!(work.to_str().is_some(), "the path of the work folder must be valid UTF-8");
+    let lock = File::create(work.join(".lock"))?;
+    ensure!(
+        lock.try_lock().is_ok(),
+        "another run is using {}; wait for it, or give --work another folder",
+        work.display()
+    );
+    let trainer = Trainer::set_up(settings, work)?;
+
+    let tokenizer_file = prepare_tokenizer(recipe, &sets, &trainer, work)?;
+    let tokenizer = Tokenizer::from_json(&fs::read(&tokenizer_file)?)?;
+    let mut windows = BTreeMap::new();
+    for (name, set) in &sets {
+        windows.insert(name.clone(), set.write_windows(name, &tokenizer, recipe.window_tokens, work)?);
+    }
+    let weights = Stages { recipe, trainer: &trainer, work, tokenizer: &tokenizer_file, windows: &windows }.run()?;
+
+    let draft = tempfile::tempdir_in(work)?;
+    let calibration: Vec<_> =
+        recipe.stages.last().iter().flat_map(|stage| &stage.train).map(|source| &windows[&source.data]).collect();
+    trainer.run(
+        &json!({"job": "export", "weights": weights, "calibration": calibration, "out": draft.path()}),
+        "export the model",
+    )?;
+    fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
+    let shape: serde_json::Value = serde_json::from_slice(&fs::read(weights.join("shape.json"))?)?;
+    let width = shape["width"].as_u64().context("the trainer recorded no width")?;
+    let manifest = finish::finish(recipe, &sets, width as usize, draft.path(), settings)?;
+    // The manifest goes last, so a folder that was cut short fails its checksums or has none.
+    for name in manifest.files.keys().map(String::as_str).chain([bundle::MANIFEST]) {
+        fs::copy(draft.path().join(name), folders.out.join(name))
+            .with_context(|| format!("cannot write {name} to {}", folders.out.display()))?;
+    }
+    Ok(manifest)
+}
+
+fn prepare_out(out: &Path) -> Result<()> {
+    fs::create_dir_all(out)
+        .and_then(|()| tempfile::tempfile_in(out))
+        .with_context(|| format!("cannot write to {}", out.display()))?;
+    let is_ours = !out.join(bundle::MANIFEST).exists() || bundle::Bundle::open(Some(out)).is_ok();
+    ensure!(is_ours, "{} holds a manifest.json that is not a bundle's; give --out another folder", out.display());
+    Ok(())
+}
+
+fn prepare_tokenizer(
+    recipe: &Recipe,
+    sets: &BTreeMap<String, DataSet>,
+    trainer: &Trainer,
+    work: &Path,
+) -> Result<PathBuf> {
+    let download = work.join("pretrained-tokenizer.json");
+    trainer.run(&json!({"job": "tokenizer", "model": recipe.encoder, "out": download}), "get the tokenizer")?;
+    let mut json = fs::read(download)?;
+    if let Some(vocabulary) = &recipe.vocabulary {
+        let whole = Tokenizer::from_json(&json)?;
+        let mut used = HashSet::new();
+        for example in vocabulary.cover.iter().flat_map(|name| &sets[name].examples) {
+            used.extend(
+                whole.sentences(&example.text)?.iter().flat_map(|sentence| &sentence.tokens).map(|token| token.id),
+            );
+        }
+        json = vocabulary::prune(&json, &used, vocabulary.size)?;
+    }
+    let file = work.join(format!("tokenizer-{}.json", &checksum(&json)[..12]));
+    fs::write(&file, json)?;
+    Ok(file)
+}

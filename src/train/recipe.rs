@@ -1,0 +1,193 @@
+//! A recipe: which data, which stages, and what to export. docs/training.md explains each key.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::corpus::augment::Augmentation;
+
+const SCHEMA: &str = "aspectd.recipe/1";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    pub schema: String,
+    pub name: String,
+    #[serde(default)]
+    pub seed: u64,
+    /// The pretrained model of the tokenizer, and of every stage that names no other.
+    pub encoder: String,
+    /// Where the data files are, relative to the recipe.
+    pub data_dir: Option<PathBuf>,
+    #[serde(default = "default_window_tokens")]
+    pub window_tokens: usize,
+    pub vocabulary: Option<Vocabulary>,
+    /// Files whose sentences no stage may train on, besides those of every dev set.
+    #[serde(default)]
+    pub hold_out: Vec<String>,
+    pub data: BTreeMap<String, Data>,
+    /// The data that chooses each stage's epoch and tunes the bundle.
+    pub dev: Vec<String>,
+    #[serde(rename = "stage")]
+    pub stages: Vec<Stage>,
+}
+
+fn default_window_tokens() -> usize {
+    96
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vocabulary {
+    pub size: usize,
+    /// The data whose pieces are all kept.
+    pub cover: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    pub files: Vec<String>,
+    /// Keep only the sentences that these files hold too.
+    #[serde(default)]
+    pub also_in: Vec<String>,
+    #[serde(default)]
+    pub languages: Vec<String>,
+    /// Ignore the labels, if there are any.
+    #[serde(default)]
+    pub unlabelled: bool,
+    pub augment: Option<Augmentation>,
+    /// How many examples to sample, or to generate.
+    pub count: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Stage {
+    pub name: String,
+    pub encoder: Option<String>,
+    /// An earlier stage to go on from, in place of a pretrained encoder.
+    pub start_from: Option<String>,
+    pub layers: Option<usize>,
+    pub frozen_layers: usize,
+    pub train: Vec<Source>,
+    pub epochs: usize,
+    pub learning_rate: f64,
+    pub batch_tokens: usize,
+    pub dropout: f64,
+    /// Earlier stages and their weights.
+    pub teachers: BTreeMap<String, f64>,
+    pub loss: Loss,
+    pub label_weight: f64,
+    pub features: Option<Features>,
+}
+
+impl Default for Stage {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            encoder: None,
+            start_from: None,
+            layers: None,
+            frozen_layers: 0,
+            train: Vec::new(),
+            epochs: 3,
+            learning_rate: 6e-5,
+            batch_tokens: 768,
+            dropout: 0.1,
+            teachers: BTreeMap::new(),
+            loss: Loss::Kl,
+            label_weight: 0.0,
+            features: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub data: String,
+    /// Windows drawn in each epoch. By default, each once.
+    pub per_epoch: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Loss {
+    Kl,
+    Mse,
+}
+
+/// Makes a layer of the student predict a layer of its teacher.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Features {
+    pub teacher_layer: usize,
+    pub student_layer: usize,
+    pub weight: f64,
+}
+
+impl Recipe {
+    pub fn load(path: &Path) -> Result<Self> {
+        let load = || {
+            let recipe: Self = toml::from_str(&crate::format::encoding::read_text(path)?)?;
+            recipe.validate()?;
+            anyhow::Ok(recipe)
+        };
+        load().with_context(|| format!("cannot use the recipe {}", path.display()))
+    }
+
+    fn validate(&self) -> Result<()> {
+        ensure!(self.schema == SCHEMA, "the schema is {}, and this release reads {SCHEMA}", self.schema);
+        ensure!((16..=510).contains(&self.window_tokens), "window_tokens must be from 16 to 510");
+        ensure!(!self.stages.is_empty(), "there is no [[stage]]");
+        ensure!(!self.dev.is_empty(), "dev names no data");
+        for name in self.data.keys().chain([&self.name]).chain(self.stages.iter().map(|stage| &stage.name)) {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+            ensure!(is_plain && !name.is_empty(), "the name {name:?} must be made of letters, digits, - and _");
+        }
+        let sources = self.stages.iter().flat_map(|stage| &stage.train).map(|source| &source.data);
+        for name in sources.chain(&self.dev).chain(self.vocabulary.iter().flat_map(|vocabulary| &vocabulary.cover)) {
+            ensure!(self.data.contains_key(name), "there is no [data.{name}]");
+        }
+        for (index, stage) in self.stages.iter().enumerate() {
+            self.validate_stage(stage, &self.stages[..index]).with_context(|| format!("stage {}", stage.name))?;
+        }
+        Ok(())
+    }
+
+    fn validate_stage(&self, stage: &Stage, earlier: &[Stage]) -> Result<()> {
+        let is_earlier = |name: &String| earlier.iter().any(|other| other.name == *name);
+        ensure!(!is_earlier(&stage.name), "two stages have this name");
+        for name in stage.teachers.keys().chain(&stage.start_from) {
+            ensure!(is_earlier(name), "{name} is not an earlier stage");
+        }
+        ensure!(
+            stage.start_from.is_none() || (stage.encoder.is_none() && stage.layers.is_none()),
+            "start_from goes with neither encoder nor layers"
+        );
+        ensure!(!stage.train.is_empty() && stage.epochs > 0, "it needs data in train, and at least one epoch");
+        ensure!(
+            stage.learning_rate > 0.0 && (0.0..1.0).contains(&stage.dropout),
+            "learning_rate must be positive, and dropout below 1"
+        );
+        ensure!(stage.teachers.values().all(|&weight| weight > 0.0), "teachers' weights must be positive");
+        ensure!(stage.features.is_none() || stage.teachers.len() == 1, "features need exactly one teacher");
+        for Source { data, .. } in &stage.train {
+            ensure!(!self.dev.contains(data), "{data} is dev data, which cannot be trained on");
+            ensure!(
+                self.data[data].is_labelled() || !stage.teachers.is_empty(),
+                "{data} has no labels, so it needs a teacher"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Data {
+    pub fn is_labelled(&self) -> bool {
+        !self.unlabelled && self.augment.is_none_or(Augmentation::keeps_labels)
+    }
+}

@@ -1,0 +1,39 @@
+"""Runs the one job described by the JSON file that `aspectd train` wrote."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from .pretrained import SourceError, locate
+
+
+def main() -> None:
+    job = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
+    # Each job imports its own modules, since ONNX and the optimisers are slow to load.
+    match job.pop("job"):
+        case "tokenizer":
+            shutil.copyfile(locate(job["model"], "tokenizer.json"), job["out"])
+        case "fit":
+            from .fit import FitJob, fit
+
+            fit(FitJob(**job))
+        case "label":
+            from .label import LabelJob, label
+
+            label(LabelJob(**job))
+        case "export":
+            from .export import ExportJob, export
+
+            export(ExportJob(**job))
+        case unknown:
+            sys.exit(f"unknown job {unknown!r}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SourceError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

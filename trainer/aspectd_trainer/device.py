@@ -1,0 +1,20 @@
+"""Chooses where, and in what precision, the matrix products run."""
+
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16() -> bool:
+    if DEVICE.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Without these instructions bf16 is emulated, and slower than fp32.
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision() -> torch.autocast:
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_bfloat16())
+
+
+def describe() -> str:
+    return f"{DEVICE.type}, {'bf16' if has_bfloat16() else 'fp32'}"

@@ -1,0 +1,107 @@
+"""A BERT-shaped tagger that reads several windows packed into each row."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .batches import Batch
+
+
+@dataclass(frozen=True)
+class Shape:
+    vocabulary: int
+    positions: int
+    width: int
+    heads: int
+    inner: int
+    layers: int
+    epsilon: float
+    labels: int
+
+
+class PooledDropout:
+    """Slices masks from noise drawn once: on a CPU, drawing afresh rivals the matrix products."""
+
+    def __init__(self, rate: float = 0.0) -> None:
+        self.rate = rate
+        self.pool = torch.empty(0)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        if self.rate == 0 or not torch.is_grad_enabled():
+            return values
+        size = values.numel()
+        if len(self.pool) < 4 * size:
+            # A generator of its own gives a resumed run the same pool.
+            noise = torch.rand(4 * size, generator=torch.Generator().manual_seed(0))
+            self.pool = ((noise >= self.rate) / (1 - self.rate)).to(values)
+        start = int(torch.randint(3 * size, ()))
+        return values * self.pool[start : start + size].view_as(values).to(values.dtype)
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.qkv = nn.Linear(shape.width, 3 * shape.width)
+        self.mix = nn.Linear(shape.width, shape.width)
+        self.mix_norm = nn.LayerNorm(shape.width, shape.epsilon)
+        self.up = nn.Linear(shape.width, shape.inner)
+        self.down = nn.Linear(shape.inner, shape.width)
+        self.down_norm = nn.LayerNorm(shape.width, shape.epsilon)
+
+    def forward(self, hidden: Tensor, mask: Tensor, dropout: PooledDropout) -> Tensor:
+        rows, length, width = hidden.shape
+        projected = self.qkv(hidden).view(rows, length, 3, self.heads, -1)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous()
+        scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+        context = (scores + mask.to(scores.dtype)).softmax(-1) @ value
+        mixed = self.mix(context.transpose(1, 2).reshape(rows, length, width))
+        hidden = self.mix_norm(hidden + dropout(mixed))
+        hidden = self.down_norm(hidden + dropout(self.down(functional.gelu(self.up(hidden)))))
+        return hidden
+
+
+class Tagger(nn.Module):
+    # Word embeddings never train: languages without labels would drift away from the rest.
+    words: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.register_buffer("words", torch.empty(shape.vocabulary, shape.width))
+        self.positions = nn.Embedding(shape.positions, shape.width)
+        self.norm = nn.LayerNorm(shape.width, shape.epsilon)
+        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.head = nn.Linear(shape.width, shape.labels)
+        self.dropout = PooledDropout()
+
+    def forward(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        """Returns the logits and each layer's output."""
+        apart = batch.segments[:, None, :, None] != batch.segments[:, None, None, :]
+        mask = apart * -1e4
+        hidden = self.norm(self.words[batch.ids] + self.positions(batch.positions))
+        states = []
+        for layer in self.layers:
+            hidden = layer(hidden, mask, self.dropout)
+            states.append(hidden)
+        return self.head(self.dropout(hidden)).float(), states
+
+    def freeze(self, layers: int) -> None:
+        if layers > 0:
+            for module in (self.positions, self.norm, *list(self.layers)[:layers]):
+                module.requires_grad_(False)
+
+    def save(self, folder: Path) -> None:
+        save_file(self.state_dict(), folder / "weights.safetensors")
+        (folder / "shape.json").write_text(json.dumps(asdict(self.shape)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tagger":
+        tagger = cls(Shape(**json.loads((folder / "shape.json").read_text())))
+        tagger.load_state_dict(load_file(folder / "weights.safetensors"))
+        return tagger

@@ -1,0 +1,86 @@
+"""Writes down what the teachers think of each token, once, for a student to learn from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batches import Window, attach, in_batches, read_windows
+from .device import DEVICE, mixed_precision
+from .encoder import Tagger
+from .progress import Progress
+
+FEATURES = 192
+WINDOWS_PER_CHECKPOINT = 4096
+
+
+@dataclass
+class LabelJob:
+    name: str
+    teachers: list[dict[str, Any]]
+    feature_layer: int | None
+    basis_windows: list[str]
+    windows: str
+    out: str
+
+
+@torch.no_grad()
+def feature_basis(teacher: Tagger, layer: int, job: LabelJob) -> Tensor:
+    """An affine map onto the main axes of a layer's output, the same for all of a stage's data."""
+    saved = Path(job.out).with_name("basis.pt")
+    if not saved.exists():
+        sample: list[Window] = []
+        for file in job.basis_windows:
+            windows = read_windows(file)
+            sample += windows[:: len(windows) // 200 + 1]
+        with mixed_precision():
+            batches = in_batches(sample, teacher.shape.positions)
+            states = torch.cat([teacher(b)[1][layer - 1][b.segments > 0] for b in batches])
+        # Standardising first keeps a few huge dimensions from taking every axis.
+        centre, spread = states.mean(0), states.std(0) + 1e-6
+        variances, axes = torch.linalg.eigh(((states - centre) / spread).T.cov())
+        scaled = axes[:, -FEATURES:] / spread[:, None] / variances[-FEATURES:].mean().sqrt()
+        torch.save(torch.cat([scaled, -(centre @ scaled)[None]]), saved.with_suffix(".partial"))
+        saved.with_suffix(".partial").replace(saved)
+    basis: Tensor = torch.load(saved, map_location=DEVICE)
+    return basis
+
+
+@torch.no_grad()
+def label(job: LabelJob) -> None:
+    teachers = [Tagger.load(Path(teacher["folder"])).to(DEVICE) for teacher in job.teachers]
+    weights = torch.tensor([teacher["weight"] for teacher in job.teachers], device=DEVICE)
+    layer = job.feature_layer
+    basis = None if layer is None else feature_basis(teachers[0], layer, job)
+    windows = read_windows(job.windows)
+    columns = teachers[0].shape.labels + (0 if layer is None else FEATURES)
+
+    partial, counter = Path(job.out).with_suffix(".partial"), Path(job.out).with_suffix(".count")
+    done = int(counter.read_text() or 0) if counter.exists() and partial.exists() else 0
+    size = (sum(len(window.ids) for window in windows), columns)
+    table = np.lib.format.open_memmap(partial, "r+" if done else "w+", np.float16, size)
+    bar = Progress(job.name, len(windows), done, "window")
+    attach(windows, table)
+    for start in range(done, len(windows), WINDOWS_PER_CHECKPOINT):
+        part = windows[start : start + WINDOWS_PER_CHECKPOINT]
+        with mixed_precision():
+            for batch in in_batches(part, teachers[0].shape.positions):
+                outputs = [teacher(batch) for teacher in teachers]
+                with torch.autocast(DEVICE.type, enabled=False):
+                    soft = torch.stack([logits.softmax(-1) for logits, _ in outputs], -1)
+                    taught = soft @ (weights / weights.sum())
+                    if layer is not None and basis is not None:
+                        features = outputs[0][1][layer - 1] @ basis[:-1] + basis[-1]
+                        taught = torch.cat([taught, features], -1)
+                values = taught.cpu().numpy()
+                for window, row, span in batch.places:
+                    assert window.taught is not None
+                    window.taught[:] = values[row, span]
+                bar.advance(len(batch.places))
+        table.flush()
+        counter.write_text(str(start + len(part)))
+    bar.close()
+    partial.replace(job.out)
