@@ -1,0 +1,92 @@
+//! `aspectd check`: tries each thing that `run` needs, and changes nothing in Kafka.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::flags::{KafkaFlags, ModelFlags};
+use crate::config::Settings;
+use crate::engine::Engine;
+use crate::model::{Bundle, Runtime};
+use crate::stream::Connection;
+use crate::stream::preflight::Probe;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    kafka: KafkaFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+struct Report {
+    is_clean: bool,
+}
+
+impl Report {
+    fn line(&self, verdict: &str, subject: &str, detail: &str) {
+        let _ = writeln!(io::stdout(), "{verdict:<5} {subject:<16} {detail}");
+    }
+
+    fn check<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        match &result {
+            Ok(value) => self.line("ok", subject, &describe(value)),
+            Err(error) => self.line("FAIL", subject, &format!("{error:#}")),
+        }
+        self.is_clean &= result.is_ok();
+        result.ok()
+    }
+}
+
+impl Check {
+    pub fn run(self, mut settings: Settings) -> Result<ExitCode> {
+        self.kafka.apply(&mut settings);
+        self.model.apply(&mut settings);
+        let connection = Connection::new(&settings)?;
+        let mut report = Report { is_clean: true };
+        report.line("ok", "settings", "valid");
+
+        let runtime =
+            report.check("runtime", Runtime::load(&settings), |runtime| runtime.library.display().to_string());
+        let bundle = Bundle::open(settings.model.path.as_deref()).and_then(|bundle| bundle.verify().map(|()| bundle));
+        let bundle = report.check("model", bundle, |bundle| format!("{}, checksums match", bundle.manifest.version));
+        match runtime.and(bundle) {
+            Some(bundle) => drop(report.check("device", Engine::start_with(&bundle, &settings), |engine| {
+                format!("{}, golden examples match", engine.device().name())
+            })),
+            None => report.line("skip", "device", "needs the runtime and the model"),
+        }
+
+        match report.check("broker", Probe::connect(&connection, &settings), |_| settings.kafka.brokers.join(",")) {
+            Some(probe) => check_topics(&mut report, &probe, &settings),
+            None => report.line("skip", "topics", "need the broker"),
+        }
+        if let Some(registry) = &connection.registry {
+            report.check("schema registry", registry.ping().map_err(Into::into), |()| "answers".to_owned());
+        }
+        Ok(super::status(report.is_clean))
+    }
+}
+
+fn check_topics(report: &mut Report, probe: &Probe, settings: &Settings) {
+    let describe = |topic: &str, partitions: &[i32]| format!("{topic}, {} partitions", partitions.len());
+    for topic in &settings.input.topics {
+        report.check("input topic", probe.partitions(topic, "input.topics"), |partitions| describe(topic, partitions));
+    }
+    let output = &settings.output;
+    for (subject, topic, setting) in [
+        ("output topic", &output.topic, "output.topic"),
+        ("dead letters", &output.dead_letter_topic, "output.dead_letter_topic"),
+    ] {
+        match probe.partitions(topic, setting) {
+            Ok(partitions) => report.line("ok", subject, &describe(topic, &partitions)),
+            Err(error) => report.line(
+                "warn",
+                subject,
+                &format!("{error:#} (a broker that creates topics on first use will create it)"),
+            ),
+        }
+    }
+}

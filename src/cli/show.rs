@@ -1,0 +1,55 @@
+//! Shows a review on a terminal with its aspects marked.
+
+use std::fmt::Write;
+
+use serde::Deserialize;
+
+use crate::review::Polarity;
+
+/// As much of an event as is shown. Its offsets count bytes.
+#[derive(Deserialize)]
+pub struct Event {
+    lang: String,
+    aspects: Vec<Aspect>,
+    pub source: Source,
+}
+
+#[derive(Deserialize)]
+pub struct Source {
+    pub offset: i64,
+}
+
+#[derive(Deserialize)]
+struct Aspect {
+    term: String,
+    start: usize,
+    end: usize,
+    polarity: Polarity,
+    confidence: f64,
+}
+
+/// A review must not be able to send the terminal commands of its own.
+fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
+}
+
+pub fn marked(text: &str, event: &Event, has_colour: bool) -> String {
+    let (mut line, mut list, mut shown) = (format!("{:<4}", harmless(&event.lang)), String::new(), 0);
+    for aspect in &event.aspects {
+        let (sign, colour) = match aspect.polarity {
+            Polarity::Positive => ('+', "\x1b[1;32m"),
+            Polarity::Negative => ('-', "\x1b[1;31m"),
+            Polarity::Neutral => ('=', "\x1b[1;33m"),
+        };
+        let (on, off) = if has_colour { (colour, "\x1b[0m") } else { ("", "") };
+        let term = harmless(&aspect.term);
+        let _ = write!(line, "{}{on}[{term}]{off}", harmless(text.get(shown..aspect.start).unwrap_or_default()));
+        let _ = writeln!(list, "    {on}{sign} {:<8}{off} {:.2}  {term}", aspect.polarity.name(), aspect.confidence);
+        shown = aspect.end;
+    }
+    format!(
+        "{line}{}\n{}",
+        harmless(text.get(shown..).unwrap_or_default()),
+        if list.is_empty() { "    no aspects\n" } else { &list }
+    )
+}

@@ -1,0 +1,141 @@
+//! Matches one example's predicted aspects with its labels.
+
+use crate::corpus::{Example, Label, Matching};
+use crate::review::{Aspect, ByteSpan, Polarity};
+
+/// What became of one label, one prediction, or a pair of them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Right(Aspect),
+    WrongPolarity(Label, Aspect),
+    /// The spans overlap but differ, whatever the polarities.
+    WrongBoundary(Label, Aspect),
+    Missed(Label),
+    Spurious(Aspect),
+}
+
+impl Verdict {
+    pub fn labelled(self) -> Option<Label> {
+        match self {
+            Self::Right(Aspect { span, polarity, .. }) => Some(Label { span, polarity }),
+            Self::WrongPolarity(label, _) | Self::WrongBoundary(label, _) | Self::Missed(label) => Some(label),
+            Self::Spurious(_) => None,
+        }
+    }
+
+    pub fn predicted(self) -> Option<Aspect> {
+        match self {
+            Self::Right(aspect)
+            | Self::WrongPolarity(_, aspect)
+            | Self::WrongBoundary(_, aspect)
+            | Self::Spurious(aspect) => Some(aspect),
+            Self::Missed(_) => None,
+        }
+    }
+
+    pub fn is_right(self) -> bool {
+        matches!(self, Self::Right(_))
+    }
+}
+
+pub struct Judged<'a> {
+    pub example: &'a Example,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What must be equal for two spans to be the same term.
+#[derive(PartialEq)]
+enum Identity {
+    Place(ByteSpan),
+    Spelling(String),
+}
+
+fn identity(example: &Example, span: ByteSpan) -> Identity {
+    let text = &example.text;
+    match example.matching {
+        Matching::Characters => Identity::Place(span),
+        Matching::Terms => Identity::Spelling(span.of(text).to_lowercase()),
+        Matching::Words => Identity::Place(ByteSpan::new(
+            text[..span.start].rfind(' ').map_or(0, |space| space + 1),
+            text[span.end..].find(' ').map_or(text.len(), |space| span.end + space),
+        )),
+    }
+}
+
+fn distinct<T: Copy>(items: &[T], key: impl Fn(&T) -> (Identity, Polarity)) -> Vec<T> {
+    let is_first = |(index, item): &(usize, &T)| items[..*index].iter().all(|earlier| key(earlier) != key(item));
+    items.iter().enumerate().filter(is_first).map(|(_, item)| *item).collect()
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(example: &'a Example, predicted: &[Aspect]) -> Self {
+        let mut labels = distinct(&example.labels, |label| (identity(example, label.span), label.polarity));
+        let mut aspects = distinct(predicted, |aspect| (identity(example, aspect.span), aspect.polarity));
+        let is_same_term =
+            |label: &Label, aspect: &Aspect| identity(example, label.span) == identity(example, aspect.span);
+        let pairings: [&dyn Fn(Label, Aspect) -> Option<Verdict>; 3] = [
+            &|label, aspect| {
+                (label.polarity == aspect.polarity && is_same_term(&label, &aspect)).then_some(Verdict::Right(aspect))
+            },
+            &|label, aspect| is_same_term(&label, &aspect).then_some(Verdict::WrongPolarity(label, aspect)),
+            &|label, aspect| label.span.overlaps(aspect.span).then_some(Verdict::WrongBoundary(label, aspect)),
+        ];
+        let mut verdicts = Vec::new();
+        for pairing in pairings {
+            aspects.retain(|&aspect| {
+                let found =
+                    labels.iter().enumerate().find_map(|(index, &label)| Some((index, pairing(label, aspect)?)));
+                if let Some((index, verdict)) = found {
+                    labels.remove(index);
+                    verdicts.push(verdict);
+                }
+                found.is_none()
+            });
+        }
+        verdicts.extend(labels.into_iter().map(Verdict::Missed).chain(aspects.into_iter().map(Verdict::Spurious)));
+        Self { example, verdicts }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::review::Polarity::{Negative, Positive};
+
+    type Term = (usize, usize, Polarity);
+
+    fn kinds(text: &str, matching: Matching, labels: &[Term], predicted: &[Term]) -> Vec<String> {
+        let labels =
+            labels.iter().map(|&(start, end, polarity)| Label { span: ByteSpan::new(start, end), polarity }).collect();
+        let example = Example { text: text.to_owned(), labels, matching, ..Example::default() };
+        let aspect = |&(start, end, polarity): &Term| Aspect {
+            span: ByteSpan::new(start, end),
+            sentence: ByteSpan::new(0, 0),
+            polarity,
+            confidence: 1.0,
+        };
+        let judged = Judged::new(&example, &predicted.iter().map(aspect).collect::<Vec<_>>());
+        judged.verdicts.iter().map(|verdict| format!("{verdict:?}").split('(').next().unwrap().to_owned()).collect()
+    }
+
+    #[test]
+    fn each_kind_of_error_is_told_apart() {
+        let labels = [(0, 1, Positive), (2, 3, Positive), (4, 7, Positive), (8, 9, Positive)];
+        let predicted = [(0, 1, Positive), (2, 3, Negative), (4, 5, Positive), (10, 11, Positive)];
+        assert_eq!(
+            kinds("a b c d e f", Matching::Characters, &labels, &predicted),
+            ["Right", "WrongPolarity", "WrongBoundary", "Missed", "Spurious"]
+        );
+    }
+
+    #[test]
+    fn a_file_is_matched_as_exactly_as_it_is_labelled() {
+        let (label, part) = ([(0, 7, Positive)], [(2, 7, Positive)]);
+        assert_eq!(kinds("l'hotel", Matching::Characters, &label, &part), ["WrongBoundary"]);
+        assert_eq!(kinds("l'hotel", Matching::Words, &label, &part), ["Right"]);
+        assert_eq!(
+            kinds("Tea or tea", Matching::Terms, &[(0, 3, Positive)], &[(0, 3, Positive), (7, 10, Positive)]),
+            ["Right"]
+        );
+    }
+}

@@ -1,0 +1,27 @@
+//! Scores the engine's answers against labelled examples.
+
+pub mod calibration;
+mod judge;
+mod score;
+
+use anyhow::Result;
+
+pub use judge::{Judged, Verdict};
+pub use score::{Counts, Scores};
+
+use crate::corpus::Example;
+use crate::engine::Engine;
+use crate::review::Review;
+use crate::text::language::UNDETERMINED;
+
+/// Sends each example's raw text through the engine, as a served review would go.
+pub fn evaluate<'a>(engine: &Engine, examples: &'a [Example]) -> Result<Vec<Judged<'a>>> {
+    let review =
+        |example: &Example| Review { lang: Some(language(example).to_owned()), ..Review::from_text(&example.text) };
+    let analyses = engine.analyze_all(examples.iter().map(review))?;
+    Ok(examples.iter().zip(analyses).map(|(example, analysis)| Judged::new(example, &analysis.aspects)).collect())
+}
+
+fn language(example: &Example) -> &str {
+    example.lang.as_deref().unwrap_or(UNDETERMINED)
+}

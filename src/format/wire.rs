@@ -1,0 +1,140 @@
+//! The values of Kafka records: reviews read from them, and events written to them.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::avro::AvroSchema;
+use super::{BadRecord, Code, Mapping, RegistryError, SchemaRegistry};
+use crate::config::{EventKind, InputFormat, OutputFormat, OutputSettings};
+use crate::review::{Review, ReviewEvent};
+
+/// The Confluent framing is this byte, a schema's id as four bytes big-endian, then the payload.
+const MAGIC: u8 = 0;
+const MAX_CACHED_SCHEMAS: usize = 1000;
+/// A registry's replica can lag behind a producer, so an unknown id is asked for again.
+const UNKNOWN_SCHEMA_MEMORY: Duration = Duration::from_secs(5);
+
+enum WriterSchema {
+    Avro(Box<AvroSchema>),
+    Json,
+    Unusable(BadRecord, Instant),
+}
+
+pub struct Decoder {
+    mapping: Mapping,
+    registry: Option<SchemaRegistry>,
+    schemas: HashMap<u32, WriterSchema>,
+}
+
+impl Decoder {
+    pub fn new(mapping: Mapping, registry: Option<SchemaRegistry>) -> Self {
+        Self { mapping, registry, schemas: HashMap::new() }
+    }
+
+    /// The outer error is the registry's, and says nothing about the record: try again.
+    pub fn decode(&mut self, value: &[u8]) -> Result<Result<Review, BadRecord>, RegistryError> {
+        let unframed = |message| Ok(Err(Code::InvalidFraming.because(message)));
+        let (id, payload, registry) = match (self.mapping.0.format, value, &self.registry) {
+            (InputFormat::Text, ..) => return Ok(self.mapping.plain_text(value)),
+            (_, [MAGIC, a, b, c, d, payload @ ..], Some(registry)) => {
+                (u32::from_be_bytes([*a, *b, *c, *d]), payload, registry)
+            }
+            (_, [MAGIC, _, _, _, _, _, ..], None) => {
+                return unframed("the record seems framed for a schema registry; set schema_registry.url");
+            }
+            (InputFormat::Json, ..) => return Ok(self.mapping.json(value)),
+            _ => return unframed("the record does not start with a zero byte and a schema's id"),
+        };
+        let is_fresh = |schema: &WriterSchema| !matches!(schema, WriterSchema::Unusable(_, asked) if asked.elapsed() > UNKNOWN_SCHEMA_MEMORY);
+        if !self.schemas.get(&id).is_some_and(is_fresh) {
+            if self.schemas.len() >= MAX_CACHED_SCHEMAS {
+                self.schemas.clear();
+            }
+            self.schemas.insert(id, fetch(registry, id)?);
+        }
+        Ok(match &self.schemas[&id] {
+            WriterSchema::Avro(schema) => schema.decode(payload).and_then(|record| self.mapping.value(&record)),
+            WriterSchema::Json => self.mapping.json(payload),
+            WriterSchema::Unusable(reason, _) => Err(reason.clone()),
+        })
+    }
+}
+
+fn fetch(registry: &SchemaRegistry, id: u32) -> Result<WriterSchema, RegistryError> {
+    let unusable = |reason: &str| {
+        WriterSchema::Unusable(Code::UnknownSchema.because(format!("schema {id} {reason}")), Instant::now())
+    };
+    let registered = match i32::try_from(id).map_or(Err(RegistryError::NotFound), |_| registry.schema(id)) {
+        Err(RegistryError::NotFound) => return Ok(unusable("is not in the registry")),
+        other => other?,
+    };
+    Ok(match registered.schema_type.as_deref() {
+        None | Some("AVRO") => match AvroSchema::parse(&registered.schema, &registry.dependencies(&registered)?) {
+            Ok(schema) => WriterSchema::Avro(Box::new(schema)),
+            Err(error) => unusable(&format!("is not valid Avro: {error}")),
+        },
+        Some("JSON") => WriterSchema::Json,
+        Some(other) => unusable(&format!("is {other}, and only Avro and JSON are read")),
+    })
+}
+
+pub struct Encoder {
+    events: EventKind,
+    frame: Vec<u8>,
+    avro: Option<AvroSchema>,
+}
+
+impl Encoder {
+    pub fn json(events: EventKind) -> Self {
+        Self { events, frame: Vec::new(), avro: None }
+    }
+
+    /// Registers the event's schema under `<topic>-value`, if the format is a framed one.
+    pub fn new(output: &OutputSettings, registry: Option<&SchemaRegistry>) -> Result<Self> {
+        let (schema, schema_type) = match (output.format, output.events) {
+            (OutputFormat::Json, events) => return Ok(Self::json(events)),
+            (OutputFormat::Avro, EventKind::Review) => (include_str!("../../schemas/review-1.avsc"), "AVRO"),
+            (OutputFormat::Avro, EventKind::Aspect) => (include_str!("../../schemas/aspect-1.avsc"), "AVRO"),
+            (OutputFormat::JsonSchema, EventKind::Review) => {
+                (include_str!("../../schemas/review-1.schema.json"), "JSON")
+            }
+            (OutputFormat::JsonSchema, EventKind::Aspect) => {
+                (include_str!("../../schemas/aspect-1.schema.json"), "JSON")
+            }
+        };
+        let id = registry.context("schema_registry.url is not set")?.register(
+            &format!("{}-value", output.topic),
+            schema,
+            schema_type,
+        )?;
+        Ok(Self {
+            events: output.events,
+            frame: [MAGIC].into_iter().chain(id.to_be_bytes()).collect(),
+            avro: (output.format == OutputFormat::Avro).then(|| AvroSchema::parse(schema, &[])).transpose()?,
+        })
+    }
+
+    /// One value for the review, or one for each of its aspects.
+    pub fn encode(&self, event: &ReviewEvent) -> Result<Vec<Vec<u8>>> {
+        match self.events {
+            EventKind::Review => Ok(vec![self.encode_one(event)?]),
+            EventKind::Aspect => event.aspect_events().map(|event| self.encode_one(&event)).collect(),
+        }
+    }
+
+    fn encode_one(&self, event: &impl Serialize) -> Result<Vec<u8>> {
+        let mut bytes = self.frame.clone();
+        let Some(schema) = &self.avro else {
+            serde_json::to_writer(&mut bytes, event)?;
+            return Ok(bytes);
+        };
+        // Avro has no type for any JSON at all.
+        let mut fields = serde_json::to_value(event)?;
+        fields["meta"] = fields["meta"].to_string().into();
+        schema.encode(fields, &mut bytes)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,29 @@
+//! Streaming aspect-based sentiment analysis. docs/architecture.md maps the modules.
+//!
+//! The library exists for the binary and its tests. Users rely on the commands, settings and
+//! formats in docs/.
+
+pub mod cli;
+pub mod config;
+pub mod corpus;
+mod daemon;
+pub mod engine;
+pub mod eval;
+pub mod format;
+mod http;
+mod metrics;
+pub mod model;
+mod python;
+pub mod review;
+mod stream;
+pub mod text;
+mod threads;
+mod train;
+mod web;
+
+use sha2::{Digest, Sha256};
+
+/// SHA-256, in hexadecimal.
+fn checksum(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,63 @@
+//! Golden examples: what a bundle computed where it was made, to be computed again wherever it
+//! loads. They catch a wrong kernel, a failing device, and a tokenizer that has changed.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Runner;
+use super::decode::probability;
+use super::tags::OUTSIDE;
+
+const TEXTS: [&str; 4] = [
+    "The bread was warm and fresh, but our table was sticky and the music far too loud.",
+    "La batterie tient deux jours, mais l'écran se raye facilement.",
+    "Номер просторный, а вот завтрак оказался невкусным.",
+    "老师讲得很清楚,可是作业太难了。",
+];
+
+/// The mean difference in probability that int8, fp16 and other processors' kernels stay within.
+const TOLERANCE: f32 = 0.03;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Golden {
+    text: String,
+    ids: Vec<u32>,
+    /// Each token's probability of lying outside every term.
+    outside: Vec<f32>,
+}
+
+pub fn record(runner: &mut Runner) -> Result<Vec<Golden>> {
+    TEXTS.iter().map(|text| compute(runner, text)).collect()
+}
+
+pub fn verify(runner: &mut Runner, examples: &[Golden]) -> Result<()> {
+    ensure!(!examples.is_empty(), "the bundle has no golden examples");
+    for (number, expected) in (1..).zip(examples) {
+        let found = compute(runner, &expected.text)?;
+        ensure!(
+            found.ids == expected.ids,
+            "golden example {number} is tokenised differently from when the model was trained"
+        );
+        let differences = found.outside.iter().zip(&expected.outside).map(|(found, expected)| (found - expected).abs());
+        let mean = differences.sum::<f32>() / found.outside.len() as f32;
+        ensure!(
+            mean <= TOLERANCE,
+            "golden example {number} is off by {mean:.3}, so this runtime or device computes wrong results"
+        );
+    }
+    Ok(())
+}
+
+fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
+    let model = runner.model.clone();
+    let mut tokens = model.tokenizer.sentences(text)?.into_iter().next().context("a golden example is empty")?.tokens;
+    tokens.truncate(model.manifest.window_tokens - 2);
+    let ids = model.tokenizer.framed(&tokens);
+    let outside = runner
+        .run(&[&ids])?
+        .iter()
+        .flatten()
+        .map(|scores| (probability(scores, OUTSIDE) * 1e4).round() / 1e4)
+        .collect();
+    Ok(Golden { text: text.to_owned(), ids, outside })
+}

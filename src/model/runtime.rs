@@ -1,0 +1,129 @@
+//! Finds or installs ONNX Runtime, and opens sessions on a device.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use ort::environment::Environment;
+use ort::ep;
+use ort::session::Session;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Settings;
+use crate::python;
+
+const VERSION: &str = "1.32.0";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    Tensorrt,
+}
+
+impl Device {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+            Self::Tensorrt => "tensorrt",
+        }
+    }
+}
+
+pub fn has_nvidia_gpu() -> bool {
+    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+}
+
+#[derive(Clone)]
+pub struct Runtime {
+    environment: Environment,
+    pub library: PathBuf,
+}
+
+impl Runtime {
+    /// A process loads the library once; later calls get the same one.
+    pub fn load(settings: &Settings) -> Result<Self> {
+        static LOADED: Mutex<Option<Runtime>> = Mutex::new(None);
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(runtime) = &*loaded {
+            return Ok(runtime.clone());
+        }
+        let named = settings
+            .model
+            .runtime
+            .clone()
+            .or_else(|| std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()).map(PathBuf::from));
+        let runtime = match named {
+            Some(library) => Self::open(&std::path::absolute(library)?)
+                .context("model.runtime or ORT_DYLIB_PATH names a library that cannot be used")?,
+            None => match Self::open(Path::new(&format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX))) {
+                Ok(system) => system,
+                Err(_) => Self::open(&install(settings).context(
+                    "ONNX Runtime is missing; without pip, set model.runtime to a libonnxruntime of 1.26 or later",
+                )?)?,
+            },
+        };
+        Ok(loaded.insert(runtime).clone())
+    }
+
+    fn open(library: &Path) -> Result<Self> {
+        let environment = ort::init_from(library)?.with_telemetry(false).build()?;
+        environment.set_log_level(ort::logging::LogLevel::Error);
+        Ok(Self { environment, library: library.to_owned() })
+    }
+
+    /// Each session has one thread: a worker a core is faster than a pool, and does not spin.
+    pub(super) fn session(&self, graph: &[u8], device: Device) -> Result<Session> {
+        // Without `error_on_failure`, a provider that cannot start silently leaves the work to the CPU.
+        let cuda = ep::CUDA::default().build().error_on_failure();
+        let providers = match device {
+            Device::Auto | Device::Cpu => vec![],
+            Device::Cuda => vec![cuda],
+            Device::Tensorrt => vec![ep::TensorRT::default().with_fp16(true).build().error_on_failure(), cuda],
+        };
+        let builder = Session::builder(&self.environment)?
+            .with_intra_threads(1)
+            // Shapes change with every batch, so a plan of memory would never be used twice.
+            .and_then(|builder| builder.with_memory_pattern(false))
+            // On a CPU, the fused kernel is slower than the two that it replaces.
+            .and_then(|builder| builder.with_disabled_optimizers("SkipLayerNormFusion"))
+            .and_then(|builder| builder.with_execution_providers(providers));
+        Ok(builder.map_err(|error| anyhow!("{error}"))?.commit_from_memory(graph)?)
+    }
+}
+
+/// Takes the library from Microsoft's own wheel, which pip fetches through the user's index.
+fn install(settings: &Settings) -> Result<PathBuf> {
+    let package =
+        if settings.model.device != Device::Cpu && has_nvidia_gpu() { "onnxruntime-gpu" } else { "onnxruntime" };
+    let folder = settings.cache_dir().join(format!("{package}-{VERSION}"));
+    python::install_once(&folder, || {
+        tracing::info!(folder = %folder.display(), "installing {package} {VERSION} with pip; this happens once");
+        let pip = [
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-deps",
+            "--no-compile",
+            "--upgrade",
+            "--target",
+        ];
+        let mut command = Command::new("python3");
+        command.args(pip).arg(&folder).arg(format!("{package}=={VERSION}")).env("PIP_ROOT_USER_ACTION", "ignore");
+        python::run(&mut command, "install ONNX Runtime with pip")
+    })?;
+    let name = if cfg!(target_os = "macos") {
+        format!("libonnxruntime.{VERSION}.dylib")
+    } else {
+        format!("libonnxruntime.so.{VERSION}")
+    };
+    Ok(std::path::absolute(folder)?.join("onnxruntime/capi").join(name))
+}

@@ -1,0 +1,238 @@
+//! From the settings to librdkafka's configuration, and from its log to ours.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::config::{Delivery, KafkaSettings, Properties, Secret, Settings, UsageError};
+use crate::format::SchemaRegistry;
+
+/// Properties that the guarantees rest on, and what sets them instead.
+const RESERVED: &[(&str, &str)] = &[
+    ("group.id", "set kafka.group"),
+    ("group.instance.id", "set kafka.instance_id"),
+    ("transactional.id", "it follows from kafka.delivery and kafka.instance_id"),
+    ("enable.auto.commit", "offsets are committed only after their events"),
+    ("enable.auto.offset.store", "offsets are committed only after their events"),
+    ("delivery.report.only.error", "every event must be acknowledged"),
+];
+/// Properties that may be given, with these values only.
+const REQUIRED: &[(&str, &[&str])] =
+    &[("enable.idempotence", &["true"]), ("acks", &["all", "-1"]), ("request.required.acks", &["all", "-1"])];
+
+/// Has no `Debug`, since `ClientConfig`'s shows private keys.
+pub struct Connection {
+    kafka: KafkaSettings,
+    common: BTreeMap<String, Secret>,
+    /// The same through every reconnection, so that a new producer ends its forerunner's transaction.
+    transactional_id: String,
+    pub registry: Option<SchemaRegistry>,
+}
+
+impl Connection {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let kafka = settings.kafka.clone();
+        let mut common = kafka.properties.0.clone();
+        for (name, file) in &kafka.property_files.0 {
+            common.insert(name.clone(), Secret::from_file(Path::new(file.expose()))?);
+        }
+        for (name, value) in common.iter().chain(&kafka.consumer_properties.0).chain(&kafka.producer_properties.0) {
+            let refuse =
+                |reason: &str| Err(UsageError(format!("the Kafka property {name} cannot be set: {reason}")).into());
+            if let Some((_, reason)) = RESERVED.iter().find(|(reserved, _)| reserved == name) {
+                return refuse(reason);
+            }
+            if REQUIRED.iter().any(|(required, values)| required == name && !values.contains(&value.expose())) {
+                return refuse("that value could lose or reorder events");
+            }
+            if name == "isolation.level"
+                && value.expose() != "read_committed"
+                && kafka.delivery == Delivery::ExactlyOnce
+            {
+                return refuse("exactly-once needs read_committed");
+            }
+            ClientConfig::new().set(name, value.expose()).create_native_config().map_err(without_value)?;
+        }
+        let instance = kafka.instance_id.clone().unwrap_or_else(|| format!("{:032x}", random_id()));
+        let transactional_id = format!("{}-{instance}", kafka.group);
+        Ok(Self { kafka, common, transactional_id, registry: SchemaRegistry::new(&settings.schema_registry)? })
+    }
+
+    /// Our defaults, then the user's properties for all clients, then those for this kind.
+    fn config(&self, defaults: &[(&str, &str)], own: &Properties) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.kafka.brokers.join(",")).set("client.id", "aspectd");
+        config
+            .set("socket.nagle.disable", "true")
+            .set("reconnect.backoff.max.ms", "2000")
+            .set("enable.metrics.push", "false");
+        for &(name, value) in defaults {
+            // Some properties have two names, and it is not defined which of them would win.
+            let aliases = [("linger.ms", "queue.buffering.max.ms"), ("message.timeout.ms", "delivery.timeout.ms")];
+            let is_given = |alias: &str| self.common.contains_key(alias) || own.0.contains_key(alias);
+            if !aliases.iter().any(|&(ours, alias)| ours == name && is_given(alias)) {
+                config.set(name, value);
+            }
+        }
+        for (name, value) in self.common.iter().chain(&own.0) {
+            config.set(name, value.expose());
+        }
+        config.set_log_level(if config.get("debug").is_some() {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Warning
+        });
+        config
+    }
+
+    /// A consumer outside any group, or in a group of its own that it commits for by hand.
+    pub fn reader(&self, group: Option<&str>) -> ClientConfig {
+        let defaults = [
+            ("enable.auto.commit", "false"),
+            ("fetch.wait.max.ms", "100"),
+            ("queued.max.messages.kbytes", "8192"),
+            ("fetch.queue.backoff.ms", "20"),
+        ];
+        let mut config = self.config(&defaults, &self.kafka.consumer_properties);
+        config.set("auto.offset.reset", "earliest");
+        if let Some(group) = group {
+            config.set("group.id", group);
+        }
+        config
+    }
+
+    pub fn consumer(&self) -> ClientConfig {
+        let mut defaults = vec![
+            ("auto.offset.reset", "earliest"),
+            ("auto.commit.interval.ms", "500"),
+            // What librdkafka reads ahead is all the memory that a backlog can take.
+            ("queued.max.messages.kbytes", "4096"),
+            ("queued.min.messages", "5000"),
+            ("fetch.max.bytes", "4194304"),
+            ("fetch.queue.backoff.ms", "20"),
+            ("topic.metadata.refresh.interval.ms", "30000"),
+        ];
+        // Under KIP-848 the broker sets these, and the client refuses them.
+        let protocol = self.kafka.consumer_properties.0.get("group.protocol").or(self.common.get("group.protocol"));
+        if protocol.is_none_or(|protocol| protocol.expose() != "consumer") {
+            defaults.extend([
+                ("partition.assignment.strategy", "cooperative-sticky"),
+                ("session.timeout.ms", "20000"),
+                ("heartbeat.interval.ms", "1500"),
+            ]);
+        }
+        let mut config = self.config(&defaults, &self.kafka.consumer_properties);
+        config.set("group.id", &self.kafka.group).set("enable.auto.offset.store", "false");
+        config.set("enable.auto.commit", (self.kafka.delivery == Delivery::AtLeastOnce).to_string());
+        if let Some(instance) = &self.kafka.instance_id {
+            config.set("group.instance.id", instance);
+        }
+        config
+    }
+
+    /// A producer outside any transaction, partitioning as Java's does.
+    pub fn writer(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let ours = [("enable.idempotence", "true"), ("partitioner", "murmur2_random"), ("linger.ms", "2")];
+        self.config(&[&ours, defaults].concat(), &self.kafka.producer_properties)
+    }
+
+    pub fn producer(&self, batch_bytes: usize, record_bytes: usize) -> ClientConfig {
+        let (batch_bytes, record_bytes) = (batch_bytes.to_string(), record_bytes.to_string());
+        let mut defaults = vec![("batch.size", &*batch_bytes), ("message.max.bytes", &*record_bytes)];
+        if self.kafka.delivery == Delivery::AtLeastOnce {
+            // An outage then holds events back for as long as it lasts.
+            defaults.push(("message.timeout.ms", "0"));
+        } else {
+            // A killed replica's open transaction holds readers up for this long.
+            defaults.extend([("transaction.timeout.ms", "20000"), ("transactional.id", &self.transactional_id)]);
+        }
+        self.writer(&defaults)
+    }
+}
+
+/// Seeded by the operating system, since two replicas could share a clock and a host name.
+fn random_id() -> u128 {
+    use std::hash::{BuildHasher, RandomState};
+    u128::from(RandomState::new().hash_one(0)) << 64 | u128::from(RandomState::new().hash_one(1))
+}
+
+pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
+    config: &ClientConfig,
+    context: C,
+) -> Result<T, UsageError> {
+    config.create_with_context(context).map_err(without_value)
+}
+
+/// The library's own message repeats the property's value.
+fn without_value(error: KafkaError) -> UsageError {
+    UsageError(match error {
+        KafkaError::ClientConfig(_, description, name, value) if !value.is_empty() => {
+            format!("wrong Kafka property {name}: {}", description.replace(&format!("\"{value}\""), "given"))
+        }
+        other => format!("wrong Kafka properties: {other}"),
+    })
+}
+
+/// Passes on librdkafka's errors, which repeat many times a second during an outage.
+#[derive(Clone, Default)]
+pub struct Reporter {
+    /// A quiet reporter only remembers, for a caller who will word the error itself.
+    is_quiet: bool,
+    last: Arc<Mutex<Option<Report>>>,
+}
+
+struct Report {
+    code: Option<RDKafkaErrorCode>,
+    reason: String,
+    logged: Instant,
+}
+
+impl Reporter {
+    pub fn quiet() -> Self {
+        Self { is_quiet: true, ..Self::default() }
+    }
+
+    pub fn last_error(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
+        self.last
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .map(|report| (report.code, report.reason.clone()))
+    }
+}
+
+impl ClientContext for Reporter {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        match level {
+            RDKafkaLogLevel::Debug => tracing::info!(target: "librdkafka", facility, message),
+            // Failures come again as errors, and shared properties are bound to draw warnings.
+            _ if self.is_quiet || matches!(facility, "FAIL" | "CONFWARN") => {}
+            _ => tracing::warn!(target: "librdkafka", facility, message),
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code = error.rdkafka_error_code();
+        if code == Some(RDKafkaErrorCode::AllBrokersDown) {
+            return;
+        }
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = last
+            .as_ref()
+            .filter(|last| last.code == code && last.logged.elapsed() < Duration::from_secs(10))
+            .map(|last| last.logged);
+        if recent.is_none() && !self.is_quiet {
+            tracing::warn!(target: "librdkafka", "{reason}");
+        }
+        *last = Some(Report { code, reason: reason.to_owned(), logged: recent.unwrap_or_else(Instant::now) });
+    }
+}
+
+impl ConsumerContext for Reporter {}

@@ -1,0 +1,118 @@
+//! Checks the brokers, the topics and the schema registry, and names what is wrong with them.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
+use rdkafka::client::Client;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+
+use super::Permanent;
+use super::connection::{Connection, Reporter, create};
+use crate::config::Settings;
+use crate::format::RegistryError;
+use crate::format::wire::Encoder;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// Kafka's default for `max.message.bytes`, for when the topic's own cannot be read.
+const DEFAULT_LIMIT: usize = 1_048_588;
+
+/// What the producer must know of where it writes.
+pub struct Destination {
+    pub encoder: Encoder,
+    pub event_limit: usize,
+    pub dead_letter_limit: usize,
+}
+
+pub(super) fn run(connection: &Connection, settings: &Settings) -> Result<Destination> {
+    let probe = Probe::connect(connection, settings)?;
+    settings.input.topics.iter().try_for_each(|topic| probe.partitions(topic, "input.topics").map(drop))?;
+    // A producer's client asks the broker to create what is missing, where the broker allows that.
+    let admin: AdminClient<_> = create(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
+    let limit = |topic: &str, setting: &str| {
+        let deadline = Instant::now() + Duration::from_secs(3);
+        while let Err(error) = partitions(admin.inner(), topic, setting) {
+            if Instant::now() > deadline {
+                return Err(error);
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+        Ok(settings.output.max_message_bytes.or_else(|| size_limit(&admin, topic)).unwrap_or(DEFAULT_LIMIT))
+    };
+    let event_limit = limit(&settings.output.topic, "output.topic")?;
+    let dead_letter_limit = limit(&settings.output.dead_letter_topic, "output.dead_letter_topic")?;
+    let encoder =
+        Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| match error.downcast_ref() {
+            Some(RegistryError::Refused(_)) => Permanent(error.to_string()).into(),
+            _ => error,
+        })?;
+    Ok(Destination { encoder, event_limit, dead_letter_limit })
+}
+
+/// A client that only looks. It joins no group and creates no topic.
+pub struct Probe(BaseConsumer<Reporter>);
+
+impl Probe {
+    pub fn connect(connection: &Connection, settings: &Settings) -> Result<Self> {
+        let reporter = Reporter::quiet();
+        let consumer: BaseConsumer<_> = create(&connection.reader(None), reporter.clone())?;
+        let deadline = Instant::now() + TIMEOUT;
+        let mut timeout = Duration::from_millis(500);
+        while consumer.fetch_metadata(Some(&settings.output.topic), timeout).is_err() {
+            timeout *= 2;
+            let served = Instant::now() + Duration::from_millis(50);
+            while Instant::now() < served {
+                consumer.poll(Duration::from_millis(10));
+            }
+            let (code, reason) = reporter.last_error().unwrap_or((None, "there was no answer".to_owned()));
+            let brokers = settings.kafka.brokers.join(",");
+            match code {
+                Some(RDKafkaErrorCode::Authentication) if !reason.contains("Broker transport failure") => {
+                    bail!(Permanent(format!(
+                        "authentication at {brokers} failed; check sasl.mechanism, sasl.username and sasl.password: {reason}"
+                    )))
+                }
+                Some(RDKafkaErrorCode::SSL) => bail!(
+                    "TLS with {brokers} failed; check ssl.ca.location, the client's certificate and the host name: {reason}"
+                ),
+                _ if Instant::now() + timeout > deadline => bail!(
+                    "cannot reach a Kafka broker at {brokers}; check kafka.brokers and security.protocol: {reason}"
+                ),
+                _ => {}
+            }
+        }
+        Ok(Self(consumer))
+    }
+
+    /// The topic's partitions. `setting` is the key that named it.
+    pub fn partitions(&self, topic: &str, setting: &str) -> Result<Vec<i32>> {
+        partitions(self.0.client(), topic, setting)
+    }
+}
+
+fn partitions(client: &Client<Reporter>, topic: &str, setting: &str) -> Result<Vec<i32>> {
+    let metadata = client
+        .fetch_metadata(Some(topic), TIMEOUT)
+        .map_err(|error| anyhow!("cannot look up the topic {topic}: {error}"))?;
+    let Some(found) = metadata.topics().first() else { bail!("the broker says nothing of the topic {topic}") };
+    match found.error().map(RDKafkaErrorCode::from) {
+        None => Ok(found.partitions().iter().map(|partition| partition.id()).collect()),
+        Some(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => {
+            bail!("the topic {topic} does not exist; create it, or correct {setting}")
+        }
+        Some(RDKafkaErrorCode::TopicAuthorizationFailed) => {
+            bail!("this account is not authorised to use the topic {topic}")
+        }
+        Some(other) => bail!("the topic {topic} is not ready: {other}"),
+    }
+}
+
+fn size_limit(admin: &AdminClient<Reporter>, topic: &str) -> Option<usize> {
+    let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+    let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
+    let described =
+        runtime.block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options)).ok()?.pop()?.ok()?;
+    described.get("max.message.bytes")?.value.as_ref()?.parse().ok()
+}

@@ -1,0 +1,101 @@
+//! Decodes records and hands them to the engine. It has its own thread, since it may have to
+//! wait for the schema registry and the consumer must not.
+
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use crossbeam_channel::{Sender, unbounded};
+
+use super::ledger::Ticket;
+use super::processed::Processed;
+use super::pump::Notice;
+use super::record::Record;
+use crate::daemon::Daemon;
+use crate::engine::{EngineError, Intake, Outcome};
+use crate::format::wire::{Decoder, Encoder};
+use crate::format::{BadRecord, Code, from_epoch_millis};
+use crate::review::{Origin, Review, ReviewEvent};
+use crate::threads;
+
+/// Dropping this ends the thread. The pump's limit on records in flight bounds the channel.
+pub struct Processor {
+    records: Arc<Sender<(Ticket, Record)>>,
+}
+
+pub struct Finisher {
+    pub daemon: Arc<Daemon>,
+    pub encoder: Encoder,
+    pub notices: Sender<Notice>,
+}
+
+impl Processor {
+    pub fn start(mut decoder: Decoder, intake: Intake, finisher: Finisher) -> Result<Self> {
+        let (sender, records) = unbounded();
+        let processor = Self { records: Arc::new(sender) };
+        let (owner, finisher) = (Arc::downgrade(&processor.records), Arc::new(finisher));
+        threads::spawn("decode", move || {
+            for (ticket, record) in records {
+                let processed = match record.value.as_deref().map(|value| decode(&mut decoder, value, &owner)) {
+                    None if record.key.is_some() => Processed::tombstone(record, &finisher.daemon.settings.output),
+                    None => Processed::dead_letter(
+                        record,
+                        Code::MissingText.because("the record has neither a key nor a value"),
+                    ),
+                    Some(None) => return,
+                    Some(Some(Err(reason))) => Processed::dead_letter(record, reason),
+                    Some(Some(Ok(review))) => {
+                        let finisher = finisher.clone();
+                        intake.submit(review, move |outcome| finisher.notify(ticket, finisher.finish(record, outcome)));
+                        continue;
+                    }
+                };
+                finisher.notify(ticket, Ok(processed));
+            }
+        })?;
+        Ok(processor)
+    }
+
+    pub fn submit(&self, ticket: Ticket, record: Record) -> Result<()> {
+        self.records.send((ticket, record)).map_err(|_| anyhow::anyhow!("the decoding thread has ended"))
+    }
+}
+
+/// Outlasts any outage of the registry. `None` means that nobody waits for the answer any more.
+fn decode<T>(decoder: &mut Decoder, value: &[u8], owner: &Weak<T>) -> Option<Result<Review, BadRecord>> {
+    let mut pause = Duration::from_millis(250);
+    while owner.strong_count() > 0 {
+        match decoder.decode(value) {
+            Ok(decoded) => return Some(decoded),
+            Err(error) => tracing::warn!("waiting: {error}"),
+        }
+        thread::sleep(pause);
+        pause = Duration::from_secs(5).min(pause * 2);
+    }
+    None
+}
+
+impl Finisher {
+    fn finish(&self, record: Record, outcome: Outcome) -> Result<Processed> {
+        let (mut review, analysis) = match outcome {
+            Ok(analysed) => analysed,
+            Err(EngineError::Review(cause)) => {
+                return Ok(Processed::dead_letter(record, Code::AnalysisFailed.because(cause)));
+            }
+            Err(device) => return Err(device.into()),
+        };
+        let key_as_text = |key: &[u8]| str::from_utf8(key).map_or_else(|_| hex::encode(key), str::to_owned);
+        review.id = review.id.or_else(|| record.key.as_deref().map(key_as_text));
+        review.timestamp = review.timestamp.or_else(|| from_epoch_millis(record.epoch_millis?));
+        let output = &self.daemon.settings.output;
+        let origin = Origin::kafka(record.source.clone(), record.value.as_deref().unwrap_or_default());
+        let event = ReviewEvent::new(review, analysis, origin, output.offset_unit);
+        Ok(Processed::analysed(record, &event, self.encoder.encode(&event)?, output))
+    }
+
+    fn notify(&self, ticket: Ticket, processed: Result<Processed>) {
+        // If the pump has gone, its successor reads the record again.
+        let _ = self.notices.send(Notice::Processed(ticket, processed.map(Box::new)));
+    }
+}

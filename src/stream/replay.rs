@@ -1,0 +1,152 @@
+//! Sends dead letters back to be analysed again.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::connection::{Connection, Reporter, create};
+use super::preflight::Probe;
+use super::processed::header;
+use super::record::{Record, to_kafka_headers};
+use super::source::offset_list;
+use crate::config::Settings;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const LETTERS_PER_COMMIT: usize = 200;
+
+#[derive(Debug, Default)]
+pub struct Replayed {
+    pub by_code: BTreeMap<String, u64>,
+    /// Letters whose original could not be found. They stay in the dead-letter topic.
+    pub skipped: u64,
+}
+
+pub struct Replay<'a> {
+    pub settings: &'a Settings,
+    /// By default each letter goes to the topic and partition that it came from.
+    pub to: Option<&'a str>,
+    pub is_dry_run: bool,
+}
+
+impl Replay<'_> {
+    /// Goes from where the last replay ended to the topic's present end, so a record that fails
+    /// again waits for the next replay.
+    pub fn run(&self) -> Result<Replayed> {
+        let connection = Connection::new(self.settings)?;
+        let topic = &self.settings.output.dead_letter_topic;
+        let partitions = Probe::connect(&connection, self.settings)?.partitions(topic, "output.dead_letter_topic")?;
+        let mut config = connection.reader(Some(&format!("{}-replay", self.settings.kafka.group)));
+        config.set("enable.partition.eof", "true").set("enable.auto.offset.store", "false");
+        let (letters, originals): (BaseConsumer<_>, BaseConsumer<_>) =
+            (create(&config, Reporter::default())?, create(&config, Reporter::default())?);
+        let defaults =
+            [("message.timeout.ms", "30000"), ("message.max.bytes", "1000000000"), ("batch.num.messages", "1")];
+        let producer: FutureProducer<_> = create(&connection.writer(&defaults), Reporter::default())?;
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+
+        let ends = partitions
+            .into_iter()
+            .map(|partition| Ok((partition, letters.fetch_watermarks(topic, partition, TIMEOUT)?.1)));
+        let mut replayed = Replayed::default();
+        for (partition, end) in ends.collect::<Result<Vec<_>>>()? {
+            assign(&letters, topic, partition, Offset::Stored)?;
+            let mut pending = std::iter::from_fn(|| {
+                next(&letters).map(|letter| letter.filter(|letter| letter.source.offset < end)).transpose()
+            })
+            .fuse();
+            loop {
+                let batch: Vec<Record> = pending.by_ref().take(LETTERS_PER_COMMIT).collect::<Result<_>>()?;
+                let Some(next_offset) = batch.last().map(|letter| letter.source.offset + 1) else { break };
+                let mut deliveries = Vec::new();
+                for letter in batch {
+                    let (offset, code) = (
+                        letter.source.offset,
+                        letter.header(header::CODE).unwrap_or("none").escape_default().to_string(),
+                    );
+                    let Some(original) = original(letter, &originals)? else {
+                        tracing::warn!(
+                            partition,
+                            offset,
+                            "skipped: this is no dead letter, or its original has left its topic"
+                        );
+                        replayed.skipped += 1;
+                        continue;
+                    };
+                    *replayed.by_code.entry(code).or_default() += 1;
+                    if !self.is_dry_run {
+                        deliveries.push(producer.send_result(self.addressed(&original)).map_err(|(error, _)| error)?);
+                    }
+                }
+                for delivery in deliveries {
+                    runtime.block_on(delivery)?.map_err(|(error, _)| {
+                        anyhow!("cannot write a letter back, and the next replay starts with it: {error}")
+                    })?;
+                }
+                if !self.is_dry_run {
+                    letters
+                        .commit(&offset_list(&[((topic.clone(), partition), next_offset)])?, CommitMode::Sync)
+                        .context("cannot record the progress")?;
+                }
+            }
+        }
+        Ok(replayed)
+    }
+
+    fn addressed<'a>(&'a self, original: &'a Record) -> FutureRecord<'a, [u8], [u8]> {
+        FutureRecord {
+            topic: self.to.unwrap_or(&original.source.topic),
+            partition: self.to.is_none().then_some(original.source.partition),
+            key: original.key.as_deref(),
+            payload: original.value.as_deref(),
+            timestamp: None,
+            headers: Some(to_kafka_headers(&original.headers)),
+        }
+    }
+}
+
+/// The record as it first arrived. One that was too large to copy is read from its own topic.
+fn original(mut letter: Record, reader: &BaseConsumer<Reporter>) -> Result<Option<Record>> {
+    let place = || {
+        Some((
+            letter.header(header::TOPIC)?.to_owned(),
+            letter.header(header::PARTITION)?.parse().ok()?,
+            letter.header(header::OFFSET)?.parse().ok()?,
+        ))
+    };
+    let Some((topic, partition, offset)) =
+        place().filter(|(topic, partition, offset)| !topic.contains('\0') && *partition >= 0 && *offset >= 0)
+    else {
+        return Ok(None);
+    };
+    if letter.header(header::OMITTED).is_some() {
+        assign(reader, &topic, partition, Offset::Offset(offset))?;
+        return Ok(next(reader)?.filter(|found| found.source.offset == offset));
+    }
+    letter.headers.retain(|(name, _)| !header::ALL.contains(&name.as_str()));
+    letter.source = crate::review::Source { topic, partition, offset };
+    Ok(Some(letter))
+}
+
+fn assign(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, offset: Offset) -> Result<()> {
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(topic, partition, offset)?;
+    Ok(consumer.assign(&list)?)
+}
+
+/// `None` at the end of the assigned partition.
+fn next(consumer: &BaseConsumer<Reporter>) -> Result<Option<Record>> {
+    let deadline = Instant::now() + TIMEOUT;
+    while Instant::now() < deadline {
+        match consumer.poll(Duration::from_millis(100)) {
+            Some(Ok(message)) => return Ok(Some(Record::new(&message))),
+            Some(Err(KafkaError::PartitionEOF(_))) => return Ok(None),
+            _ => {}
+        }
+    }
+    bail!("the broker sent nothing for {} seconds", TIMEOUT.as_secs())
+}

@@ -1,0 +1,194 @@
+//! The producer, and its transactions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use crossbeam_channel::Sender;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerGroupMetadata;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as ErrorCode};
+use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, TopicPartitionList};
+
+use super::Permanent;
+use super::connection::{Connection, Reporter, create};
+use super::ledger::Ticket;
+use super::processed::Processed;
+use super::pump::Notice;
+use super::record::to_kafka_headers;
+use crate::daemon::Daemon;
+use crate::format::Code;
+
+/// How long one try at a transaction's step may block.
+const ATTEMPT: Duration = Duration::from_secs(4);
+
+struct Callbacks {
+    reporter: Reporter,
+    notices: Sender<Notice>,
+}
+
+impl ClientContext for Callbacks {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.reporter.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.reporter.error(error, reason);
+    }
+}
+
+impl ProducerContext for Callbacks {
+    type DeliveryOpaque = Box<Ticket>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, ticket: Box<Ticket>) {
+        let error = result.as_ref().err().map(|(error, _)| error.rdkafka_error_code().unwrap_or(ErrorCode::Unknown));
+        let _ = self.notices.send(Notice::Delivered(*ticket, error));
+    }
+}
+
+pub enum Sent {
+    /// A `Notice::Delivered` will follow.
+    Queued,
+    QueueFull,
+    Refused(ErrorCode),
+}
+
+pub struct Sink {
+    daemon: Arc<Daemon>,
+    producer: ThreadedProducer<Callbacks>,
+    event_limit: usize,
+    dead_letter_limit: usize,
+}
+
+impl Sink {
+    /// The limits are the two topics' `max.message.bytes`.
+    pub fn new(
+        daemon: Arc<Daemon>,
+        connection: &Connection,
+        limits: [usize; 2],
+        notices: Sender<Notice>,
+    ) -> Result<Self> {
+        // The broker's limit applies to a batch, so small records can break it together.
+        let batch_bytes = limits[0].min(limits[1]).saturating_sub(200).clamp(1, 1_000_000);
+        let config = connection.producer(batch_bytes, limits[0].max(limits[1]).clamp(100_000, 1_000_000_000));
+        let number = |name| config.get(name).and_then(|number| number.parse().ok()).unwrap_or(usize::MAX);
+        let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
+        let producer = create(&config, Callbacks { reporter: Reporter::default(), notices })?;
+        Ok(Self {
+            daemon,
+            producer,
+            event_limit: limits[0].min(own_limit),
+            dead_letter_limit: limits[1].min(own_limit),
+        })
+    }
+
+    fn topic_and_limit(&self, processed: &Processed) -> (&str, usize) {
+        let output = &self.daemon.settings.output;
+        if processed.failure().is_some() {
+            (&output.dead_letter_topic, self.dead_letter_limit)
+        } else {
+            (&output.topic, self.event_limit)
+        }
+    }
+
+    /// Replaces what is too large for its topic, before the broker has to refuse it.
+    pub fn make_fit(&self, processed: &mut Processed) -> Result<()> {
+        loop {
+            let (size, (topic, limit)) = (processed.largest_size(), self.topic_and_limit(processed));
+            if size <= limit {
+                return Ok(());
+            }
+            self.fall_back(
+                processed,
+                Code::EventTooLarge,
+                &format!("{size} bytes are too many for {topic}, which takes {limit}"),
+            )?;
+        }
+    }
+
+    pub fn fall_back(&self, processed: &mut Processed, code: Code, cause: &str) -> Result<()> {
+        let Some(fallback) = processed.fallback(code, cause) else {
+            bail!(Permanent(format!("the dead-letter topic takes not even a pointer to a bad record: {cause}")));
+        };
+        *processed = fallback;
+        Ok(())
+    }
+
+    pub fn send(&self, ticket: Ticket, processed: &Processed, index: usize) -> Result<Sent> {
+        let mut record =
+            BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_limit(processed).0, Box::new(ticket));
+        record.key = processed.key.as_deref();
+        record.payload = processed.values[index].as_deref();
+        record.headers = (!processed.headers.is_empty()).then(|| to_kafka_headers(&processed.headers));
+        let Err((error, _)) = self.producer.send(record) else { return Ok(Sent::Queued) };
+        self.check()?;
+        Ok(match error.rdkafka_error_code() {
+            Some(ErrorCode::QueueFull) => Sent::QueueFull,
+            code => Sent::Refused(code.unwrap_or(ErrorCode::Unknown)),
+        })
+    }
+
+    /// Fails if the producer can no longer be used.
+    pub fn check(&self) -> Result<()> {
+        self.producer
+            .client()
+            .fatal_error()
+            .map_or(Ok(()), |(code, reason)| bail!("the producer has failed: {code}: {reason}"))
+    }
+
+    pub fn init_transactions(&self) -> Result<()> {
+        self.insist("start transactions", || self.producer.init_transactions(ATTEMPT))
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        self.insist("begin a transaction", || self.producer.begin_transaction())
+    }
+
+    /// The inner error means that the transaction must be aborted, and may then be tried again.
+    pub fn commit(&self, offsets: &TopicPartitionList, group: &ConsumerGroupMetadata) -> Result<Result<(), String>> {
+        match self.persist("send offsets", || self.producer.send_offsets_to_transaction(offsets, group, ATTEMPT))? {
+            Ok(()) => self.persist("commit a transaction", || self.producer.commit_transaction(ATTEMPT)),
+            abort => Ok(abort),
+        }
+    }
+
+    pub fn abort(&self) -> Result<()> {
+        self.insist("abort a transaction", || self.producer.abort_transaction(ATTEMPT))
+    }
+
+    /// One try, so that readers need not wait for the transaction to time out.
+    pub fn abandon(&self) {
+        let _ = self.producer.abort_transaction(Duration::from_secs(1));
+    }
+
+    fn insist(&self, purpose: &str, step: impl Fn() -> KafkaResult<()>) -> Result<()> {
+        self.persist(purpose, step)?.or_else(|reason| bail!("cannot {purpose}: {reason}"))
+    }
+
+    /// Repeats a step until its outcome is known: a commit that timed out may still have happened.
+    fn persist(&self, purpose: &str, step: impl Fn() -> KafkaResult<()>) -> Result<Result<(), String>> {
+        loop {
+            self.daemon.health.beat();
+            let error = match step() {
+                Ok(()) => return Ok(Ok(())),
+                Err(error) => error,
+            };
+            match &error {
+                KafkaError::Transaction(cause) if cause.code() == ErrorCode::TransactionalIdAuthorizationFailed => {
+                    bail!(Permanent(
+                        "exactly-once needs write access to the transactional ids that start with kafka.group"
+                            .to_owned()
+                    ))
+                }
+                KafkaError::Transaction(cause) if cause.txn_requires_abort() => return Ok(Err(cause.string())),
+                KafkaError::Transaction(cause) if !cause.is_retriable() => bail!("cannot {purpose}: {error}"),
+                _ if self.daemon.is_out_of_time() => {
+                    bail!("stopped before it could {purpose}; the reviews in hand will be read again")
+                }
+                _ => tracing::warn!("waiting to {purpose}: {error}"),
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}

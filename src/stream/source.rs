@@ -1,0 +1,186 @@
+//! The consumer: records and rebalances as values, in the order they happened.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use crossbeam_channel::Sender;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata, RebalanceProtocol};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+
+use super::Permanent;
+use super::connection::{Connection, Reporter, create};
+use super::ledger::Partition;
+use super::pump::Notice;
+use super::record::Record;
+
+pub enum Polled {
+    Record(Record),
+    Assigned(Vec<Partition>),
+    /// The group waits until `Source::give_up` is called. If the partitions are lost, another
+    /// member may have them already, and nothing can be committed for them.
+    Revoking {
+        partitions: Vec<Partition>,
+        is_lost: bool,
+    },
+}
+
+#[derive(Default)]
+struct Callbacks {
+    reporter: Reporter,
+    /// Whether the latest rebalance assigns, and its partitions.
+    rebalance: Mutex<Option<(bool, TopicPartitionList)>>,
+    is_closing: AtomicBool,
+}
+
+impl ClientContext for Callbacks {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.reporter.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.reporter.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Callbacks {
+    /// Only notes the rebalance, so that the pump can drain before it answers.
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, kind: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
+        let is_assigning = kind == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        if self.is_closing.load(Ordering::Relaxed) {
+            let _ = answer(consumer, is_assigning, partitions);
+        } else {
+            *self.rebalance.lock().unwrap_or_else(PoisonError::into_inner) = Some((is_assigning, partitions.clone()));
+        }
+    }
+
+    fn commit_callback(&self, result: KafkaResult<()>, _: &TopicPartitionList) {
+        if let Some(code) =
+            result.err().and_then(|error| error.rdkafka_error_code()).filter(|&code| code != Code::NoOffset)
+        {
+            tracing::warn!("offsets were not committed, so some reviews may be read again: {code}");
+        }
+    }
+}
+
+fn answer(consumer: &BaseConsumer<Callbacks>, is_assigning: bool, partitions: &TopicPartitionList) -> KafkaResult<()> {
+    match (matches!(consumer.rebalance_protocol(), RebalanceProtocol::Cooperative), is_assigning) {
+        (true, true) => consumer.incremental_assign(partitions),
+        (true, false) => consumer.incremental_unassign(partitions),
+        (false, true) => consumer.assign(partitions),
+        (false, false) => consumer.unassign(),
+    }
+}
+
+pub struct Source {
+    consumer: BaseConsumer<Callbacks>,
+    revoking: Option<TopicPartitionList>,
+    is_paused: bool,
+}
+
+impl Source {
+    pub fn new(connection: &Connection, topics: &[String], notices: Sender<Notice>) -> Result<Self> {
+        let mut consumer: BaseConsumer<_> = create(&connection.consumer(), Callbacks::default())?;
+        consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
+        consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
+        Ok(Self { consumer, revoking: None, is_paused: false })
+    }
+
+    /// Never waits. `None` does not prove that the queue is empty, since an event that the
+    /// library handles itself gives the same answer.
+    pub fn poll(&mut self) -> Result<Option<Polled>> {
+        match self.consumer.poll(Duration::ZERO) {
+            Some(Ok(message)) => return Ok(Some(Polled::Record(Record::new(&message)))),
+            Some(Err(error)) => self.judge(error)?,
+            None => {}
+        }
+        let Some((is_assigning, list)) =
+            self.consumer.context().rebalance.lock().unwrap_or_else(PoisonError::into_inner).take()
+        else {
+            return Ok(None);
+        };
+        let partitions =
+            list.elements().iter().map(|element| (element.topic().to_owned(), element.partition())).collect();
+        if !is_assigning {
+            self.revoking = Some(list);
+            return Ok(Some(Polled::Revoking { partitions, is_lost: self.consumer.assignment_lost() }));
+        }
+        answer(&self.consumer, true, &list).context("cannot take the assigned partitions")?;
+        // A partition remembers a pause from an earlier assignment.
+        self.apply_pause(&list)?;
+        Ok(Some(Polled::Assigned(partitions)))
+    }
+
+    /// The reporter has logged the error. Most mend themselves.
+    fn judge(&self, error: KafkaError) -> Result<()> {
+        match (self.consumer.client().fatal_error(), error.rdkafka_error_code()) {
+            (Some((Code::FencedInstanceId, _)), _) => {
+                bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
+            }
+            (Some((code, reason)), _) => bail!("the consumer has failed: {code}: {reason}"),
+            (None, Some(Code::GroupAuthorizationFailed)) => {
+                bail!(Permanent("this account is not authorised to use kafka.group".to_owned()))
+            }
+            // librdkafka steps over a batch that it cannot read, and its reviews would be lost.
+            (None, Some(Code::BadCompression | Code::BadMessage | Code::NotImplemented)) => {
+                bail!("a batch of the input cannot be read: {error}")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn give_up(&mut self) -> Result<()> {
+        self.revoking
+            .take()
+            .map_or(Ok(()), |list| answer(&self.consumer, false, &list))
+            .context("cannot give up the revoked partitions")
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
+        if std::mem::replace(&mut self.is_paused, is_paused) == is_paused {
+            return Ok(());
+        }
+        self.apply_pause(&self.consumer.assignment()?)
+    }
+
+    fn apply_pause(&self, list: &TopicPartitionList) -> Result<()> {
+        if self.is_paused { self.consumer.pause(list) } else { self.consumer.resume(list) }
+            .context("cannot pause or resume")
+    }
+
+    /// The library commits stored offsets on a timer, on a revocation and on closing.
+    pub fn store(&self, offsets: &[(Partition, i64)]) -> Result<()> {
+        if let Err(error) = self.consumer.store_offsets(&offset_list(offsets)?) {
+            tracing::warn!("offsets were not stored, so some reviews may be read again: {error}");
+        }
+        Ok(())
+    }
+
+    /// Lets the broker refuse a transaction's offsets from a member that has lost its place.
+    pub fn group_metadata(&self) -> Result<ConsumerGroupMetadata> {
+        self.consumer.group_metadata().context("the consumer is in no group")
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        self.consumer.context().is_closing.store(true, Ordering::Relaxed);
+        let _ = self.give_up();
+    }
+}
+
+pub fn offset_list(offsets: &[(Partition, i64)]) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for ((topic, partition), offset) in offsets {
+        list.add_partition_offset(topic, *partition, Offset::Offset(*offset))?;
+    }
+    Ok(list)
+}
