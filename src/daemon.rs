@@ -67,7 +67,7 @@ impl Daemon {
                 let is_interrupt = tokio::select! { _ = terminate.recv() => false, _ = interrupt.recv() => true };
                 // Offsets are committed only behind delivered events, so leaving at once is safe.
                 if is_interrupt && daemon.is_stopping() {
-                    std::process::exit(1);
+                    threads::exit(1);
                 }
                 tracing::info!("stopping: finishing the reviews in hand");
                 daemon.stop();

@@ -9,7 +9,7 @@ mod replay;
 mod show;
 mod train;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -58,22 +58,24 @@ enum Command {
     Check(check::Check),
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let cli = Cli::parse();
     start_logging(if matches!(cli.command, Command::Demo(_)) { "warn,aspectd::model=info" } else { "info" });
-    match run(cli) {
-        Ok(status) => status,
+    let status = match run(cli) {
+        Ok(status) => u8::from(status != ExitCode::SUCCESS),
         // Whoever was reading, such as `head`, has had enough.
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
-            ExitCode::SUCCESS
+            0
         }
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+            if error.is::<UsageError>() { 2 } else { 1 }
         }
-    }
+    };
+    let _ = io::stdout().flush();
+    crate::threads::exit(status)
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {

@@ -185,7 +185,8 @@ fn without_value(error: KafkaError) -> UsageError {
 pub struct Reporter {
     /// A quiet reporter only remembers, for a caller who will word the error itself.
     is_quiet: bool,
-    last: Arc<Mutex<Option<Report>>>,
+    /// One for each kind of error, the latest last.
+    reports: Arc<Mutex<Vec<Report>>>,
 }
 
 struct Report {
@@ -199,12 +200,11 @@ impl Reporter {
         Self { is_quiet: true, ..Self::default() }
     }
 
-    pub fn last_error(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
-        self.last
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .as_ref()
-            .map(|report| (report.code, report.reason.clone()))
+    /// The latest error, unless an earlier one says more than that a connection was closed.
+    pub fn telling_error(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
+        let reports = self.reports.lock().unwrap_or_else(PoisonError::into_inner);
+        let telling = reports.iter().max_by_key(|report| report.code != Some(RDKafkaErrorCode::BrokerTransportFailure));
+        telling.map(|report| (report.code, report.reason.clone()))
     }
 }
 
@@ -223,15 +223,13 @@ impl ClientContext for Reporter {
         if code == Some(RDKafkaErrorCode::AllBrokersDown) {
             return;
         }
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let recent = last
-            .as_ref()
-            .filter(|last| last.code == code && last.logged.elapsed() < Duration::from_secs(10))
-            .map(|last| last.logged);
+        let mut reports = self.reports.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = reports.iter().position(|report| report.code == code).map(|index| reports.remove(index));
+        let recent = earlier.map(|report| report.logged).filter(|logged| logged.elapsed() < Duration::from_secs(10));
         if recent.is_none() && !self.is_quiet {
             tracing::warn!(target: "librdkafka", "{reason}");
         }
-        *last = Some(Report { code, reason: reason.to_owned(), logged: recent.unwrap_or_else(Instant::now) });
+        reports.push(Report { code, reason: reason.to_owned(), logged: recent.unwrap_or_else(Instant::now) });
     }
 }
 

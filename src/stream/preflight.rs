@@ -66,7 +66,7 @@ impl Probe {
             while Instant::now() < served {
                 consumer.poll(Duration::from_millis(10));
             }
-            let (code, reason) = reporter.last_error().unwrap_or((None, "there was no answer".to_owned()));
+            let (code, reason) = reporter.telling_error().unwrap_or((None, "there was no answer".to_owned()));
             let brokers = settings.kafka.brokers.join(",");
             match code {
                 Some(RDKafkaErrorCode::Authentication) if !reason.contains("Broker transport failure") => {
@@ -74,7 +74,7 @@ impl Probe {
                         "authentication at {brokers} failed; check sasl.mechanism, sasl.username and sasl.password: {reason}"
                     )))
                 }
-                Some(RDKafkaErrorCode::SSL) => bail!(
+                _ if code == Some(RDKafkaErrorCode::SSL) || reason.contains("SSL alert") => bail!(
                     "TLS with {brokers} failed; check ssl.ca.location, the client's certificate and the host name: {reason}"
                 ),
                 _ if Instant::now() + timeout > deadline => bail!(

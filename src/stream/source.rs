@@ -62,7 +62,10 @@ impl ConsumerContext for Callbacks {
         if let Some(code) =
             result.err().and_then(|error| error.rdkafka_error_code()).filter(|&code| code != Code::NoOffset)
         {
-            tracing::warn!("offsets were not committed, so some reviews may be read again: {code}");
+            self.reporter.error(
+                KafkaError::ConsumerCommit(code),
+                &format!("offsets were not committed, so some reviews may be read again: {code}"),
+            );
         }
     }
 }

@@ -171,7 +171,7 @@ mod tests {
             ("<a href=\"x\">link</a><!-- note -->", "link"),
             ("waited <5 min, then >10 <sigh>", "waited <5 min, then >10 <sigh>"),
             ("x <a lot less than y> z", "x <a lot less than y> z"),
-            ("R&D; AT&T &#233;&#xE9; &bogus;", "R&D; AT&T éé &bogus;"),
+            ("R&D; at AT&T &#233;&#xE9; &bogus;", "R&D; at AT&T éé &bogus;"),
             ("\u{feff} ser\u{ad}vi\u{200b}ce\u{200f}\0 \u{a0} ok \r\n \t• next ", "service ok\nnext"),
             ("ｐｉｚｚａ ﬁsh cafe\u{301}", "pizza fish café"),
             ("THE TV WAS BAD but the USB port is AWFUL", "the tv was bad but the USB port is awful"),

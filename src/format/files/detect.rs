@@ -38,7 +38,7 @@ pub fn format(path: &Path, sample: &str, text_fields: &[String]) -> FileFormat {
     match extension {
         "csv" | "tsv" if !opens_object => FileFormat::Csv,
         _ if (opens_object && first_is_whole) || (!opens_array && whole_objects * 3 > lines.len()) => FileFormat::Jsonl,
-        "jsonl" | "ndjson" if !opens_array => FileFormat::Jsonl,
+        "jsonl" | "ndjson" if !opens_array && lines.first().is_none_or(|line| line.trim() != "{") => FileFormat::Jsonl,
         _ if opens_array || opens_object || extension == "json" => FileFormat::Json,
         _ if is_table(sample, text_fields, extension == "txt") => FileFormat::Csv,
         _ => FileFormat::Text,

@@ -1,0 +1,175 @@
+//! `aspectd run` on Apache Kafka, when nothing is wrong.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::support::{Broker, Daemon, Message, Topics, aspectd, assert_valid, json_lines, project, run};
+
+pub const DELIVERIES: [&str; 2] = ["kafka.delivery=at-least-once", "kafka.delivery=exactly-once"];
+
+fn ids(topics: &Topics) -> Vec<String> {
+    topics.read(&topics.output).iter().map(Message::review_id).collect()
+}
+
+#[test]
+fn each_review_becomes_one_event_with_the_aspects_that_analyze_gives() {
+    let files = ["config/sample-reviews.jsonl", "tests/fixtures/awkward-reviews.jsonl"]
+        .map(|file| std::fs::read_to_string(project(file)).unwrap())
+        .concat();
+    let review =
+        |(id, line): (usize, &str)| json!({"id": id, "text": serde_json::from_str::<Value>(line).unwrap()["text"]});
+    let reviews: Vec<_> = files.lines().enumerate().map(review).collect();
+    let by_id = |events: &[Value]| {
+        events
+            .iter()
+            .map(|event| (event["review_id"].to_string(), event["aspects"].clone()))
+            .collect::<BTreeMap<_, _>>()
+    };
+    let expected = by_id(&run(aspectd().arg("analyze"), json_lines(reviews.clone())).ok().events());
+    for delivery in DELIVERIES {
+        let topics = Topics::new(Broker::shared(), 3);
+        topics.produce(reviews.iter().map(|review| Message::new(review.to_string())));
+        let mut daemon = Daemon::start(&topics, &[delivery]);
+        daemon.catch_up(&topics);
+        let events: Vec<_> = topics.read(&topics.output).iter().map(Message::json).collect();
+        assert_valid("review-1.schema.json", &events);
+        assert_eq!((events.len(), by_id(&events)), (reviews.len(), expected.clone()));
+        assert_eq!(daemon.metric("aspectd_reviews_total"), reviews.len() as u64);
+        assert!(daemon.get("/healthz").is_some() && daemon.get("/readyz").is_some());
+        daemon.stop();
+    }
+}
+
+#[test]
+fn keys_headers_and_tombstones_pass_through() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let traced = |message: Message| {
+        message.with_header("traceparent", "00-ab-cd-01").with_header("tenant", "a").with_header("cookie", "x")
+    };
+    topics.produce([
+        traced(Message::new(r#"{"text": "Good"}"#).keyed("k")),
+        Message::review("r"),
+        traced(Message::default().keyed("k")),
+    ]);
+    Daemon::start(&topics, &["output.forward_headers=tenant"]).catch_up(&topics);
+    let [keyed, unkeyed, tombstone] = &topics.read(&topics.output)[..] else { panic!("expected three records") };
+    let forwarded = Message::default().keyed("k").with_header("traceparent", "00-ab-cd-01").with_header("tenant", "a");
+    assert_eq!(*tombstone, forwarded);
+    assert_eq!((&keyed.key, &keyed.headers, keyed.review_id()), (&forwarded.key, &forwarded.headers, "k".to_owned()));
+    assert_eq!(keyed.json()["source"], json!({"topic": topics.input, "partition": 0, "offset": 0}));
+    assert!(keyed.json()["timestamp"].is_string());
+    assert_eq!(unkeyed.key.as_deref(), Some(&b"r"[..]));
+}
+
+#[test]
+fn a_second_reading_gives_the_same_events() {
+    let mut topics = Topics::new(Broker::shared(), 1);
+    topics.produce([Message::review(1), Message::review(1)]);
+    Daemon::start(&topics, &[]).catch_up(&topics);
+    topics.group += "-again";
+    Daemon::start(&topics, &[]).catch_up(&topics);
+    let events = topics.read(&topics.output);
+    assert_eq!(events[..2], events[2..]);
+    assert_ne!(events[0].json()["event_id"], events[1].json()["event_id"]);
+}
+
+#[test]
+fn a_long_review_is_not_overtaken_by_later_ones_with_its_key() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let review = |id: usize| json!({"id": id, "text": "Good tea and a fine view. ".repeat(if id.is_multiple_of(20) { 60 } else { id % 2 })});
+    topics.produce((0..100).map(|id| Message::new(review(id).to_string()).keyed("one")));
+    Daemon::start(&topics, &[]).catch_up(&topics);
+    assert_eq!(ids(&topics), (0..100).map(|id| id.to_string()).collect::<Vec<_>>());
+}
+
+#[test]
+fn sigterm_drains_so_that_a_restart_repeats_nothing() {
+    for delivery in DELIVERIES {
+        let topics = Topics::new(Broker::shared(), 1);
+        topics.produce((0..3000).map(Message::review));
+        let mut daemon = Daemon::start(&topics, &[delivery, "kafka.max_in_flight_records=200"]);
+        daemon.wait_until("it is under way", |daemon| daemon.metric("aspectd_reviews_total") > 0);
+        assert!(daemon.metric("aspectd_in_flight_records") <= 200);
+        daemon.stop();
+        assert_eq!(topics.lag(), Some(3000 - ids(&topics).len() as i64));
+        Daemon::start(&topics, &[delivery]).catch_up(&topics);
+        assert_eq!(ids(&topics), (0..3000).map(|id| id.to_string()).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn every_codec_is_read_and_written() {
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        let topics = Topics::new(Broker::shared(), 1);
+        topics.produce_with(codec, (0..50).map(Message::review));
+        Daemon::start(&topics, &[&format!("kafka.properties.compression_type={codec}")]).catch_up(&topics);
+        assert_eq!(ids(&topics).len(), 50, "{codec}");
+    }
+}
+
+#[test]
+fn plain_text_goes_in_and_an_event_for_each_aspect_comes_out() {
+    for delivery in DELIVERIES {
+        let topics = Topics::new(Broker::shared(), 1);
+        topics.produce([Message::new("Great soup, but a rude waiter."), Message::new("..."), Message::new("")]);
+        let settings =
+            [delivery, "input.format=text", "output.events=aspect", "kafka.properties.queue_buffering_max_messages=1"];
+        Daemon::start(&topics, &settings).catch_up(&topics);
+        let events: Vec<_> = topics.read(&topics.output).iter().map(Message::json).collect();
+        assert_valid("aspect-1.schema.json", &events);
+        assert_eq!(events.iter().map(|event| &event["term"]).collect::<Vec<_>>(), ["soup", "waiter"]);
+    }
+}
+
+#[test]
+fn a_full_producer_pauses_the_partitions_and_keeps_its_place_in_the_group() {
+    let topics = Topics::new(Broker::shared(), 2);
+    topics.produce((0..8).map(Message::review));
+    // Events linger for longer than the group allows between two polls.
+    let group = ["kafka.properties.session_timeout_ms=6000", "kafka.properties.max_poll_interval_ms=6000"];
+    let mut daemon = Daemon::start(
+        &topics,
+        &[group[0], group[1], "kafka.properties.linger_ms=9000", "kafka.max_in_flight_records=5"],
+    );
+    daemon.wait_until("it pauses", |daemon| daemon.metric("aspectd_paused") == 1);
+    daemon.catch_up(&topics);
+    assert_eq!(ids(&topics).len(), 8);
+    assert_eq!((daemon.metric("aspectd_rebalances_total"), daemon.metric("aspectd_paused")), (1, 0));
+}
+
+#[test]
+fn a_static_member_comes_back_without_a_rebalance_and_fences_its_double() {
+    let topics = Topics::new(Broker::shared(), 2);
+    let member = |name: &str| {
+        Daemon::start(
+            &topics,
+            &[DELIVERIES[1], &format!("kafka.instance_id={name}"), "kafka.properties.session_timeout_ms=120000"],
+        )
+    };
+    let has_one = |daemon: &Daemon| daemon.metric("aspectd_assigned_partitions") == 1;
+    let (mut a, mut b) = (member("a"), member("b"));
+    a.wait_until("a has one partition", has_one);
+    b.wait_until("b has one partition", has_one);
+    let rebalances = a.metric("aspectd_rebalances_total");
+    drop(b);
+    let mut b = member("b");
+    topics.produce((0..40).map(|id| Message::review(id).keyed(id.to_string())));
+    b.catch_up(&topics);
+    assert_eq!((ids(&topics).len(), a.metric("aspectd_rebalances_total")), (40, rebalances));
+    let _double = member("b");
+    assert_eq!(b.exit_status(), 1);
+    assert!(b.log().contains("kafka.instance_id"));
+}
+
+#[test]
+fn check_and_run_name_a_missing_topic_or_broker() {
+    let topics = Topics::new(Broker::shared(), 1);
+    assert!(run(&mut topics.command("check", &[]), "").ok().stdout.contains("golden examples match"));
+    let nobody = format!("kafka.brokers=127.0.0.1:{}", crate::support::free_port());
+    for command in ["check", "run"] {
+        let with = |setting| run(&mut topics.command(command, &[setting, "kafka.connect_timeout_ms=1"]), "");
+        with("input.topics=absent").fails(1, &["the topic absent does not exist"]);
+        with(&nobody).fails(1, &["cannot reach a Kafka broker at 127.0.0.1", "Connection refused"]);
+    }
+}

@@ -1,0 +1,156 @@
+//! Files as people save them: each gives the reviews of the clean file, or says what is wrong.
+
+use std::io::{Cursor, Write};
+use std::path::Path;
+
+use aspectd::config::InputSettings;
+use aspectd::format::Mapping;
+use aspectd::format::files::FileReader;
+
+const CSV: &str = "id,text,lang\n1,\"Good soup, \"\"really\"\"\",en\n2,\"Très bon\nMerci\",fr\n3,好吃; 便宜,zh\n";
+const JSONL: &str = "{\"id\":1,\"text\":\"Good soup, \\\"really\\\"\",\"lang\":\"en\"}\n{\"id\":2,\"text\":\"Très bon\\nMerci\",\"lang\":\"fr\"}\n{\"id\":3,\"text\":\"好吃; 便宜\",\"lang\":\"zh\"}\n";
+const REVIEWS: [&str; 3] = ["1 en Good soup, \"really\"", "2 fr Très bon\nMerci", "3 zh 好吃; 便宜"];
+
+/// Each review as `id lang text`, and each problem as `error: …`.
+fn read(name: &str, content: impl Into<Vec<u8>>) -> Vec<String> {
+    let reader = FileReader { mapping: Mapping(InputSettings::default()), format: None, encoding: None };
+    let describe = |record: std::io::Result<aspectd::format::files::FileRecord>| {
+        let record = record.unwrap();
+        match record.review {
+            Ok(review) => review.id.into_iter().chain(review.lang).chain([review.text]).collect::<Vec<_>>().join(" "),
+            Err(cause) => format!("error: line {}: {cause}", record.line),
+        }
+    };
+    reader
+        .read(Cursor::new(content.into()), Path::new(name))
+        .map_or_else(|error| vec![format!("error: {error:#}")], |records| records.map(describe).collect())
+}
+
+#[track_caller]
+fn assert_starts(found: Vec<String>, expected: &[&str]) {
+    assert!(
+        found.len() == expected.len()
+            && found.iter().zip(expected).all(|(found, expected)| found.starts_with(expected)),
+        "{found:#?}"
+    );
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn encodings(text: &str) -> Vec<Vec<u8>> {
+    let marked = format!("\u{feff}{text}");
+    let little = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let (first, second) = text.as_bytes().split_at(text.len() / 2);
+    let plain = [text, &marked, &text.replace('\n', "\r\n"), &text.replace('\n', "\r"), text.trim_end()]
+        .map(|text| text.as_bytes().to_vec());
+    [&plain[..], &[little(&marked), little(text), big, gzip(&little(&marked)), [gzip(first), gzip(second)].concat()]]
+        .concat()
+}
+
+#[test]
+fn every_saving_of_a_table_gives_the_same_reviews() {
+    let separated = |separator: &str| {
+        format!("id|text|lang\n1|\"Good soup, \"\"really\"\"\"|en\n2|\"Très bon\nMerci\"|fr\n3|\"好吃; 便宜\"|zh\n")
+            .replace('|', separator)
+    };
+    let tables = [
+        CSV.to_owned(),
+        separated(";"),
+        separated("\t"),
+        separated("|"),
+        separated(", "),
+        format!("sep=;\n{}", separated(";")),
+        format!("Export of March, all stores\n,,\n\n{CSV}\n,,\n"),
+        format!("Text\n\n{CSV}"),
+        CSV.replace("id,text,lang", " ID ,\"Text\",LANG"),
+        CSV.replace("\n3,", "\n\n,,\nid,text,lang\n3,"),
+        CSV.replace(",en\n", ",en,,\n"),
+    ];
+    for table in tables {
+        for (index, bytes) in encodings(&table).into_iter().enumerate() {
+            for name in ["a.csv", "A.TSV", "a.txt", "a.csv.gz", "piped"] {
+                assert_eq!(read(name, bytes.clone()), REVIEWS, "{name}, encoding {index} of {table:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_saving_of_json_gives_the_same_reviews() {
+    let values: Vec<serde_json::Value> = JSONL.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let pretty: String = values.iter().map(|value| format!("{value:#}\n")).collect();
+    let array = serde_json::Value::from(values);
+    for json in [
+        JSONL.to_owned(),
+        format!("\n{}", JSONL.replace('\n', " \n\n")),
+        array.to_string(),
+        format!("{array:#}"),
+        pretty,
+    ] {
+        for (index, bytes) in encodings(&json).into_iter().enumerate() {
+            for name in ["a.json", "a.jsonl", "piped"] {
+                assert_eq!(read(name, bytes.clone()), REVIEWS, "{name}, encoding {index} of {json:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn prose_is_not_taken_for_a_table_or_json() {
+    for lines in [
+        ["Good soup, bad wine", "Nice view, rude staff"],
+        ["[Update] still good", "{sigh}"],
+        ["好吃,便宜", "很慢,很贵"],
+    ] {
+        assert_eq!(read("piped", lines.join("\n\n")), lines);
+    }
+    assert_eq!(read("a.csv", "text\nGood soup, bad wine\n\"Great\" view\n"), ["Good soup, bad wine", "\"Great\" view"]);
+    assert!(read("a.csv", "").is_empty() && read("a.json", "[]").is_empty());
+}
+
+#[test]
+fn a_broken_record_spoils_no_other() {
+    assert_starts(
+        read("a.csv", "id,text\n1,\"open\n2,fine\n3,\"quoted\"\n"),
+        &["error: line 2: a quote opens", "2 fine", "3 quoted"],
+    );
+    assert_starts(
+        read("a.csv", "id,text\n1,one, two\n2,fine\n3\n"),
+        &["error: line 2: the row has 3 cells", "2 fine", "error: line 4"],
+    );
+    assert_starts(read("a.csv", b"id,text\n1,caf\xe9\n2,fine\n"), &["error: line 2: not valid UTF-8", "2 fine"]);
+    assert_starts(
+        read("a.json", "[{\"text\": oops},\n{\"text\": \"a ] }\"},\n7, \"b\""),
+        &["error: line 1: not valid JSON", "a ] }", "error: line 3", "b", "error: line 3: the file ends"],
+    );
+    assert_starts(
+        read("a.txt", format!("{}\nfine", "x".repeat(6 << 20))),
+        &["error: line 1: the record is longer", "fine"],
+    );
+}
+
+#[test]
+fn an_ambiguous_file_is_refused_with_the_cause() {
+    for name in ["a.csv", "piped"] {
+        assert_starts(
+            read(name, "Stars,Comment\n5,Good\n"),
+            &["error: no column is named \"text\", among [\"Stars\", \"Comment\"]; --text-field"],
+        );
+    }
+    assert_starts(read("a.csv", "text,Text\na,b\n"), &["error: two columns are named"]);
+    assert_starts(read("a.csv", b"PK\x03\x04rest"), &["error: this is a zip archive or a workbook"]);
+}
+
+#[test]
+fn a_named_encoding_is_used_and_a_cut_archive_is_an_error() {
+    use crate::support::{aspectd, run};
+    let events = run(aspectd().args(["analyze", "--encoding", "latin1"]), b"id;text\ncaf\xe9;Bon\n").ok().events();
+    assert_eq!(events[0]["review_id"], "café");
+    let archive = gzip(JSONL.as_bytes());
+    run(aspectd().arg("analyze"), &archive[..archive.len() - 12]).fails(1, &["standard input"]);
+}

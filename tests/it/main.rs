@@ -1,0 +1,14 @@
+//! Tests of the built command against real parts: Apache Kafka, ONNX Runtime, the bundled model
+//! and PyTorch. They share one program, so that they can share one broker.
+
+mod analyze;
+mod bad_records;
+mod daemon;
+mod evaluation;
+mod faults;
+mod files;
+mod schema_registry;
+mod security;
+mod support;
+mod text;
+mod training;

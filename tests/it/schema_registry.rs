@@ -1,0 +1,131 @@
+//! Avro and JSON in the Confluent framing, written and read by Confluent's own Python client.
+//! The registry is a stand-in that speaks the part of the REST interface which clients use.
+
+use std::collections::HashMap;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use serde_json::{Value, json};
+
+use crate::support::{Broker, Daemon, Message, Topics, assert_valid, project, run};
+
+#[derive(Default)]
+struct Registry {
+    /// Ids count from 1.
+    schemas: Vec<Value>,
+    subjects: HashMap<String, usize>,
+    is_down: bool,
+}
+
+impl Registry {
+    fn answer(&mut self, method: &Method, path: &str, body: &str) -> (StatusCode, Value) {
+        let parts: Vec<_> = path.trim_matches('/').split('/').collect();
+        if let (&Method::POST, ["subjects", subject, "versions"]) = (method, &parts[..]) {
+            self.schemas.push(serde_json::from_str(body).unwrap());
+            self.subjects.insert((*subject).to_owned(), self.schemas.len());
+        }
+        let (id, code) = match parts[..] {
+            ["schemas", "ids", id] => (id.parse().ok().filter(|id| (1..=self.schemas.len()).contains(id)), 40403),
+            ["subjects", subject, ..] => (self.subjects.get(subject).copied(), 40401),
+            _ => (None, 404),
+        };
+        let Some(id) = id else { return (StatusCode::NOT_FOUND, json!({"error_code": code, "message": "not found"})) };
+        let mut found = self.schemas[id - 1].clone();
+        found["id"] = id.into();
+        if let ["subjects", subject, ..] = parts[..] {
+            (found["subject"], found["version"]) = (subject.into(), 1.into());
+        }
+        (StatusCode::OK, found)
+    }
+}
+
+/// Gives the address and the state. The account is `app`, with the password `hunter2`.
+fn serve() -> (String, Arc<Mutex<Registry>>) {
+    let registry = Arc::new(Mutex::new(Registry::default()));
+    let state = registry.clone();
+    let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
+        let mut registry = state.lock().unwrap();
+        let (status, answer) = match headers.get("authorization") {
+            _ if registry.is_down => (StatusCode::SERVICE_UNAVAILABLE, json!({})),
+            Some(given) if given == "Basic YXBwOmh1bnRlcjI=" => registry.answer(&method, uri.path(), &body),
+            _ => (StatusCode::UNAUTHORIZED, json!({})),
+        };
+        (status, answer.to_string())
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        runtime.block_on(async { axum::serve(listener, axum::Router::new().fallback(handle)).await })
+    });
+    (url, registry)
+}
+
+fn confluent_client(action: &str, url: &str, input: String) -> String {
+    let tools = run(&mut Command::new(project("scripts/python-tools")), "").ok().stdout;
+    run(
+        Command::new(format!("{}/python", tools.trim())).arg(project("tests/confluent_client.py")).args([action, url]),
+        input,
+    )
+    .ok()
+    .stdout
+}
+
+#[test]
+fn framed_records_go_in_and_out_and_an_outage_makes_no_dead_letter() {
+    let (url, registry) = serve();
+    let framed: Vec<_> =
+        confluent_client("write", &url, String::new()).lines().map(|line| hex::decode(line).unwrap()).collect();
+    let address = format!("schema_registry.url={url}");
+    let base = [
+        &*address,
+        "schema_registry.username=app",
+        "input.text_fields=review.title,review.body",
+        "input.meta_fields=stars",
+    ];
+    let topics = Topics::new(Broker::shared(), 1);
+    let wrong_password = [&base[..], &["schema_registry.password=wrong", "output.format=avro"]].concat();
+    run(&mut topics.command("run", &wrong_password), "").fails(1, &["401", "schema_registry.username and password"]);
+
+    for (format, events) in
+        [("avro", "review"), ("avro", "aspect"), ("json-schema", "review"), ("json-schema", "aspect")]
+    {
+        let topics = Topics::new(Broker::shared(), 1);
+        let output = [format!("output.format={format}"), format!("output.events={events}")];
+        let mut daemon = Daemon::start(
+            &topics,
+            &[&base[..], &["schema_registry.password=hunter2", &output[0], &output[1]]].concat(),
+        );
+        daemon.wait_until("it has registered its schema", |daemon| daemon.metric("aspectd_assigned_partitions") == 1);
+        registry.lock().unwrap().is_down = true;
+        let bad = [b"\0\0\0\x03\xe7{}".to_vec(), framed[0][..framed[0].len() / 2].to_vec()];
+        topics.produce(framed.iter().chain(&bad).cloned().map(Message::new));
+        daemon.wait_until("it waits for the registry", |daemon| {
+            daemon.log().contains("cannot reach the schema registry")
+        });
+        registry.lock().unwrap().is_down = false;
+        daemon.catch_up(&topics);
+
+        let letters = topics.read(&topics.dead_letters);
+        assert_eq!(
+            letters.iter().map(|letter| &letter.headers["aspectd.error.code"]).collect::<Vec<_>>(),
+            ["unknown_schema", "invalid_avro"]
+        );
+        let written: String =
+            topics.read(&topics.output).into_iter().map(|event| hex::encode(event.value.unwrap()) + "\n").collect();
+        let read: Vec<Value> =
+            confluent_client(format, &url, written).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert_valid(&format!("{events}-1.schema.json"), &read);
+        assert_eq!(read.len(), 2);
+        for event in &read {
+            let aspect = if events == "review" { &event["aspects"][0] } else { event };
+            assert_eq!(
+                (&aspect["term"], &aspect["start"], &event["review_id"]),
+                (&json!("soup"), &json!(11), &json!("7"))
+            );
+            assert_eq!((&event["timestamp"], &event["meta"]), (&json!("2026-03-01T19:30:00Z"), &json!({"stars": 5})));
+        }
+        assert!(!daemon.log().contains("hunter2"));
+    }
+}

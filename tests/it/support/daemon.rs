@@ -1,0 +1,90 @@
+//! A running `aspectd run`.
+
+use std::process::{Child, Command};
+
+use tempfile::NamedTempFile;
+
+use super::{Topics, eventually, free_port, run};
+
+pub struct Daemon {
+    child: Child,
+    port: u16,
+    log: NamedTempFile,
+}
+
+impl Daemon {
+    pub fn start(topics: &Topics, settings: &[&str]) -> Self {
+        let (port, log) = (free_port(), NamedTempFile::new().unwrap());
+        let child = topics
+            .command("run", settings)
+            .args(["--listen", &format!("127.0.0.1:{port}")])
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self { child, port, log }
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// The body, if the answer is a success.
+    pub fn get(&self, path: &str) -> Option<String> {
+        ureq::get(format!("http://127.0.0.1:{}{path}", self.port)).call().ok()?.body_mut().read_to_string().ok()
+    }
+
+    /// The sum of the samples whose lines start so.
+    pub fn metric(&self, start: &str) -> u64 {
+        let text = self.get("/metrics").unwrap_or_default();
+        text.lines()
+            .filter(|line| line.starts_with(start))
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+            .sum()
+    }
+
+    /// Fails as soon as the daemon has ended.
+    #[track_caller]
+    pub fn wait_until(&mut self, what: &str, mut is_so: impl FnMut(&Self) -> bool) {
+        let mut has_happened = false;
+        eventually(|| {
+            has_happened = is_so(self);
+            has_happened || self.child.try_wait().unwrap().is_some()
+        });
+        assert!(has_happened, "waited in vain until {what}");
+    }
+
+    #[track_caller]
+    pub fn catch_up(&mut self, topics: &Topics) {
+        self.wait_until("every record is committed", |_| topics.lag() == 0);
+    }
+
+    pub fn signal(&self, name: &str) {
+        run(Command::new("bash").args(["-c", &format!("kill -{name} {}", self.child.id())]), "").ok();
+    }
+
+    #[track_caller]
+    pub fn exit_status(&mut self) -> i32 {
+        assert!(eventually(|| self.child.try_wait().unwrap().is_some()), "the daemon does not end");
+        let status = self.child.wait().unwrap();
+        status.code().unwrap_or_else(|| panic!("the daemon crashed: {status}"))
+    }
+
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal("TERM");
+        assert_eq!(self.exit_status(), Some(0));
+    }
+}
+
+impl Drop for Daemon {
+    /// This is `kill -9`.
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().filter(|line| !line.contains("dead letter:")).collect();
+            eprintln!("--- the daemon's log ---\n{}", lines[lines.len().saturating_sub(20)..].join("\n"));
+        }
+    }
+}
