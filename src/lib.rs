@@ -6,6 +6,7 @@
 pub mod cli;
 pub mod config;
 pub mod corpus;
+mod crosslingual;
 mod daemon;
 pub mod engine;
 pub mod eval;

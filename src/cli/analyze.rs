@@ -114,8 +114,8 @@ fn write_events(slots: &Receiver<Slot>, encoder: &Encoder, offset_unit: OffsetUn
             Slot::Problem(problem) => Some(problem),
             Slot::Review { place, origin, outcome } => match outcome.recv()? {
                 Ok((review, analysis)) => {
-                    for line in encoder.encode(&ReviewEvent::new(review, analysis, origin, offset_unit))? {
-                        out.write_all(&line)?;
+                    for line in encoder.encode(&ReviewEvent::new(review, analysis, origin, offset_unit)) {
+                        out.write_all(&line?)?;
                         out.write_all(b"\n")?;
                     }
                     None

@@ -45,6 +45,7 @@ impl Check {
         self.kafka.apply(&mut settings);
         self.model.apply(&mut settings);
         let connection = Connection::new(&settings)?;
+        connection.try_clients()?;
         let mut report = Report { is_clean: true };
         report.line("ok", "settings", "valid");
 

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod data;
 mod demo;
 mod eval;
 mod flags;
@@ -52,6 +53,9 @@ enum Command {
     Eval(eval::Eval),
     /// Run a recipe and write a model bundle
     Train(train::Train),
+    /// Get, convert and translate labelled data
+    #[command(subcommand)]
+    Data(data::Data),
     /// Send dead letters back to be analysed again
     Replay(replay::Replay),
     /// Check the settings, runtime, model, device and broker
@@ -91,6 +95,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Analyze(analyze) => analyze.run(settings),
         Command::Eval(eval) => eval.run(settings),
         Command::Train(train) => train.run(&settings),
+        Command::Data(data) => data.run(&settings),
         Command::Replay(replay) => replay.run(settings),
         Command::Check(check) => check.run(settings),
     }

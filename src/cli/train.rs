@@ -23,11 +23,24 @@ pub struct Train {
     /// Where to keep checkpoints; by default in the cache, under the recipe's name
     #[arg(long, value_name = "DIR")]
     work: Option<PathBuf>,
+    /// Replaces the recipe's encoder, as in google-bert/bert-base-multilingual-cased
+    #[arg(long, value_name = "NAME")]
+    encoder: Option<String>,
+    /// Replaces the recipe's target language
+    #[arg(long, value_name = "LANG")]
+    target: Option<String>,
+    /// Replaces the recipe's seed
+    #[arg(long)]
+    seed: Option<u64>,
 }
 
 impl Train {
     pub fn run(self, settings: &Settings) -> Result<ExitCode> {
-        let recipe = Recipe::load(&self.recipe).map_err(|error| UsageError(format!("{error:#}")))?;
+        let mut recipe = Recipe::load(&self.recipe).map_err(|error| UsageError(format!("{error:#}")))?;
+        recipe.encoder = self.encoder.unwrap_or(recipe.encoder);
+        recipe.target = self.target.or(recipe.target);
+        recipe.seed = self.seed.unwrap_or(recipe.seed);
+        let recipe = recipe.with_target_filled_in();
         let beside_recipe =
             recipe.data_dir.as_ref().map(|folder| self.recipe.parent().unwrap_or(Path::new("")).join(folder));
         let folders = Folders {

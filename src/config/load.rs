@@ -30,10 +30,18 @@ fn merge(toml: &str, variables: config::Map<String, String>) -> Result<Settings,
     let merged = Config::builder().add_source(File::from_str(toml, FileFormat::Toml)).add_source(environment).build();
     let settings: Settings = merged
         .and_then(Config::try_deserialize)
-        .map_err(|error: ConfigError| UsageError(format!("wrong settings: {error}")))?;
+        .map_err(|error: ConfigError| UsageError(format!("wrong settings: {}", without_value(&error.to_string()))))?;
     match problem(&settings) {
         Some(problem) => Err(UsageError(format!("wrong settings: {problem}"))),
         None => Ok(settings),
+    }
+}
+
+/// A value of the wrong type is quoted in the message, and may be a password under the wrong key.
+fn without_value(message: &str) -> String {
+    match (message.split_once("string \""), message.rsplit_once("\", expected")) {
+        (Some((before, _)), Some((_, after))) => format!("{before}a string, expected{after}"),
+        _ => message.to_owned(),
     }
 }
 
@@ -141,7 +149,9 @@ mod tests {
     }
 
     #[test]
-    fn a_syntax_error_gives_its_line_but_not_its_text() {
+    fn an_error_gives_its_place_but_not_the_value() {
+        let message = settings("", &[("ASPECTD__SCHEMA_REGISTRY", "https://app:hunter2@registry")]).unwrap_err();
+        assert!(message.contains("schema_registry") && !message.contains("hunter2"), "{message}");
         let message = settings("[kafka.properties]\n'sasl.password' = hunter2", &[]).unwrap_err();
         assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
     }

@@ -37,6 +37,7 @@ pub struct Settings {
     pub model: ModelSettings,
     pub http: HttpSettings,
     pub train: TrainSettings,
+    pub translate: TranslateSettings,
 }
 
 impl Settings {
@@ -178,4 +179,10 @@ impl Default for HttpSettings {
 pub struct TrainSettings {
     pub python: Option<PathBuf>,
     pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TranslateSettings {
+    pub api_key: Option<Secret>,
 }

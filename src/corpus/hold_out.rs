@@ -1,4 +1,4 @@
-//! Recognises held-out sentences, however they are spaced, cased or punctuated.
+//! Recognises held-out sentences, however they are spaced, cased, escaped or punctuated.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,9 @@ impl HoldOut {
 }
 
 fn keys(example: &Example) -> impl Iterator<Item = String> {
-    let key =
-        |text: &String| text.to_lowercase().chars().filter(|character| character.is_alphanumeric()).collect::<String>();
+    let key = |text: &String| {
+        let plain = html_escape::decode_html_entities(text).to_lowercase();
+        plain.chars().filter(|character| character.is_alphanumeric()).collect::<String>()
+    };
     [&example.text].into_iter().chain(&example.translation_of).map(key).filter(|key| !key.is_empty())
 }

@@ -1,11 +1,13 @@
 //! The product's own labelled format, `aspectd.labelled/1`.
 
+use std::io::Write;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Example, Label, span_of_code_points};
-use crate::review::{ByteSpan, Polarity};
+use crate::review::{ByteSpan, OffsetCounter, OffsetUnit, Polarity};
 
 const SCHEMA: &str = "aspectd.labelled/1";
 
@@ -18,6 +20,8 @@ struct Record {
     lang: Option<String>,
     text: String,
     aspects: Vec<RecordAspect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    translation_of: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,9 +30,12 @@ struct RecordAspect {
     start: Option<usize>,
     end: Option<usize>,
     polarity: String,
+    /// The start and end, in `translation_of`, of the term that this one translates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original: Option<(usize, usize)>,
 }
 
-pub(super) fn parse(content: &str) -> Result<Vec<Example>> {
+pub fn parse(content: &str) -> Result<Vec<Example>> {
     let lines = content.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     lines.map(|(index, line)| parse_line(line).with_context(|| format!("line {}", index + 1))).collect()
 }
@@ -42,8 +49,15 @@ fn parse_line(line: &str) -> Result<Example> {
         .iter()
         .enumerate()
         .map(|(index, aspect)| label(&record.text, aspect).with_context(|| format!("aspect {}", index + 1)));
+    let labels: Vec<_> = labels.collect::<Result<_>>()?;
+    let original_span = |(label, aspect): (&Label, &RecordAspect)| {
+        let (start, end) = aspect.original?;
+        Some((label.span, span_of_code_points(record.translation_of.as_deref()?, start, end)?))
+    };
     Ok(Example {
-        labels: labels.collect::<Result<_>>()?,
+        original_spans: labels.iter().zip(&record.aspects).filter_map(original_span).collect(),
+        labels,
+        translation_of: record.translation_of,
         id: record.id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned)),
         lang: record.lang,
         text: record.text,
@@ -71,4 +85,31 @@ fn label(text: &str, aspect: &RecordAspect) -> Result<Label> {
         _ => bail!("give start and end, or a term"),
     };
     Ok(Label { span, polarity })
+}
+
+pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
+    let in_code_points = |text: &str, span: ByteSpan| {
+        let mut offsets = OffsetCounter::new(text, OffsetUnit::Codepoint);
+        (offsets.convert(span.start), offsets.convert(span.end))
+    };
+    let aspect = |label: &Label| {
+        let (start, end) = in_code_points(&example.text, label.span);
+        let original = example.translation_of.as_deref().zip(example.original_spans.get(&label.span));
+        RecordAspect {
+            term: Some(label.span.of(&example.text).to_owned()),
+            start: Some(start),
+            end: Some(end),
+            polarity: label.polarity.name().to_owned(),
+            original: original.map(|(text, &span)| in_code_points(text, span)),
+        }
+    };
+    let record = Record {
+        schema: Some(SCHEMA.to_owned()),
+        id: example.id.clone().map(Value::from),
+        lang: example.lang.clone(),
+        text: example.text.clone(),
+        aspects: example.labels.iter().map(aspect).collect(),
+        translation_of: example.translation_of.clone(),
+    };
+    Ok(writeln!(out, "{}", serde_json::to_string(&record)?)?)
 }

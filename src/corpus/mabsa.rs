@@ -1,5 +1,6 @@
-//! Reads M-ABSA: `text####[['term', 'category', 'polarity'], …]`, with no offsets.
+//! M-ABSA: `text####[['term', 'category', 'polarity'], …]`, with no offsets.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -77,4 +78,19 @@ fn term_and_polarity(triple: &str) -> Option<(String, &str)> {
         .strip_prefix(['\'', '"'])?
         .strip_suffix(['\'', '"'])?;
     Some((term.trim().replace("\\'", "'").replace("\\\\", "\\"), spelling))
+}
+
+/// Categories are not kept, so each is written as `NULL`.
+pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
+    let one_line = |text: &str| text.replace(['\r', '\n'], " ");
+    let triple = |label: &Label| {
+        let term = one_line(label.span.of(&example.text)).replace('\\', "\\\\").replace('\'', "\\'");
+        format!("['{term}', 'NULL', '{}']", label.polarity.name())
+    };
+    Ok(writeln!(
+        out,
+        "{}####[{}]",
+        one_line(&example.text),
+        example.labels.iter().map(triple).collect::<Vec<_>>().join(", ")
+    )?)
 }

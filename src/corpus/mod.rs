@@ -1,17 +1,21 @@
-//! Labelled data: reading it, keeping held-out sentences apart, and making more of it.
+//! Labelled data: getting, reading and writing it, keeping held-out sentences apart, and making more of it.
 
 pub mod augment;
+pub mod fetch;
 mod hold_out;
-pub mod jsonl;
+mod jsonl;
 mod mabsa;
 mod semeval;
-pub mod words;
+mod words;
+mod write;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 pub use hold_out::HoldOut;
+pub use write::{LabelledFormat, write};
 
 use crate::format::encoding::read_text;
 use crate::review::{ByteSpan, Polarity};
@@ -44,8 +48,23 @@ pub struct Example {
     pub matching: Matching,
     /// The sentence that this one translates, where the set says.
     pub translation_of: Option<String>,
+    /// For each projected label's span, its span in `translation_of`.
+    pub original_spans: BTreeMap<ByteSpan, ByteSpan>,
     /// Labels that could not be placed in the text. Such an example is scored but not taught.
     pub lost_labels: usize,
+}
+
+impl Example {
+    /// Of labels that overlap, only the first.
+    pub fn disjoint_labels(&self) -> Vec<Label> {
+        let mut labels = self.labels.clone();
+        labels.dedup_by(|next, kept| next.span.start < kept.span.end);
+        labels
+    }
+}
+
+pub fn read_all(files: &[PathBuf]) -> Result<Vec<Example>> {
+    Ok(files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Reads a labelled file of any known format.
@@ -92,14 +111,15 @@ pub fn find(root: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// A two-letter code in the file's name (`restaurants-fr-test.xml`) or as its folder (`fr/dev.txt`).
+/// A two-letter code that ends the name or comes before the split: `labels.fr.jsonl`,
+/// `restaurants-fr-test.xml`, `fr/dev.txt`. Elsewhere, as in `my-labels`, it is likelier a word.
 fn language_in_path(path: &Path) -> Option<String> {
-    let stem = path.file_stem()?.to_str()?.trim_start_matches("cs_");
-    let folder = path.parent().and_then(Path::file_name).and_then(|name| name.to_str());
-    stem.split(['-', '_', '.'])
-        .chain(folder)
-        .find(|part| isolang::Language::from_639_1(part).is_some())
-        .map(str::to_owned)
+    let mut parts = path.file_stem()?.to_str()?.rsplit(['-', '_', '.']);
+    let mut code = parts.next()?;
+    if ["train", "dev", "val", "test"].contains(&code) {
+        code = parts.next().or_else(|| path.parent()?.file_name()?.to_str())?;
+    }
+    isolang::Language::from_639_1(code).map(|_| code.to_owned())
 }
 
 /// The bytes between two code-point offsets, if they lie in order within the text.

@@ -1,10 +1,12 @@
-//! Reads the XML of SemEval-2014, SemEval-2016 and MAMS.
+//! The XML of SemEval-2014, SemEval-2016 and MAMS.
+
+use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use roxmltree::{Document, Node};
 
 use super::{Example, Label, span_of_code_points};
-use crate::review::{ByteSpan, Polarity};
+use crate::review::{ByteSpan, OffsetCounter, OffsetUnit, Polarity};
 
 pub fn parse(content: &str) -> Result<Vec<Example>> {
     let document = Document::parse(content.trim_start())?;
@@ -13,8 +15,12 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
         let Some(text) = sentence.children().find(|node| node.has_tag_name("text")).and_then(|node| node.text()) else {
             continue;
         };
-        let mut example =
-            Example { id: sentence.attribute("id").map(str::to_owned), text: text.to_owned(), ..Example::default() };
+        let mut example = Example {
+            id: sentence.attribute("id").map(str::to_owned),
+            lang: sentence.attribute((roxmltree::NS_XML_URI, "lang")).map(str::to_owned),
+            text: text.to_owned(),
+            ..Example::default()
+        };
         for opinion in
             sentence.descendants().filter(|node| node.has_tag_name("Opinion") || node.has_tag_name("aspectTerm"))
         {
@@ -44,4 +50,36 @@ fn add_label(example: &mut Example, opinion: Node) -> Result<()> {
         None => example.lost_labels += 1,
     }
     Ok(())
+}
+
+pub fn write(examples: &[Example], out: &mut impl Write) -> Result<()> {
+    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Reviews><Review rid=\"1\"><sentences>")?;
+    for (number, example) in (1..).zip(examples) {
+        let id = example.id.clone().unwrap_or_else(|| number.to_string());
+        let lang = example.lang.as_ref().map_or(String::new(), |lang| format!(" xml:lang=\"{}\"", escape(lang)));
+        writeln!(
+            out,
+            "<sentence id=\"{}\"{lang}>\n  <text>{}</text>\n  <Opinions>",
+            escape(&id),
+            escape(&example.text)
+        )?;
+        let mut offsets = OffsetCounter::new(&example.text, OffsetUnit::Codepoint);
+        for Label { span, polarity } in &example.labels {
+            let (term, from, to) =
+                (escape(span.of(&example.text)), offsets.convert(span.start), offsets.convert(span.end));
+            writeln!(
+                out,
+                "    <Opinion target=\"{term}\" polarity=\"{}\" from=\"{from}\" to=\"{to}\"/>",
+                polarity.name()
+            )?;
+        }
+        writeln!(out, "  </Opinions>\n</sentence>")?;
+    }
+    Ok(writeln!(out, "</sentences></Review></Reviews>")?)
+}
+
+/// XML cannot hold most control characters. A space in place of each keeps the offsets.
+fn escape(text: &str) -> String {
+    let is_forbidden = |c: char| (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}');
+    html_escape::encode_double_quoted_attribute(&text.replace(is_forbidden, " ")).replace('\r', "&#13;")
 }

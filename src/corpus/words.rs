@@ -1,6 +1,9 @@
 //! One word a line with its tag, and a blank line between sentences.
 
+use std::io::Write;
+
 use anyhow::{Context, Result};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Example, Label, Matching};
 use crate::review::{ByteSpan, Polarity};
@@ -20,11 +23,11 @@ fn word_and_tag(line: &str) -> Option<(&str, &str)> {
     Some((columns.next()?, columns.next()?))
 }
 
-pub(super) fn is_tagged_word(line: &str) -> bool {
+pub fn is_tagged_word(line: &str) -> bool {
     word_and_tag(line).is_some_and(|(_, tag)| parse_tag(tag).is_ok())
 }
 
-pub(super) fn parse(content: &str) -> Result<Vec<Example>> {
+pub fn parse(content: &str) -> Result<Vec<Example>> {
     let mut examples = Vec::new();
     let blank = Example { matching: Matching::Words, ..Example::default() };
     let mut example = blank.clone();
@@ -54,4 +57,27 @@ pub(super) fn parse(content: &str) -> Result<Vec<Example>> {
         is_in_term = tag.is_some();
     }
     Ok(examples)
+}
+
+/// Words also break at the ends of each term. Gives the number of labels lost to overlaps.
+pub fn write(example: &Example, out: &mut impl Write) -> Result<usize> {
+    let labels = example.disjoint_labels();
+    let mut written = 0;
+    let mut write_words = |span: ByteSpan, polarity: Option<Polarity>| {
+        let words = span.of(&example.text).split_word_bounds().flat_map(str::split_whitespace);
+        words.enumerate().try_for_each(|(index, word)| match polarity {
+            Some(polarity) => {
+                writeln!(out, "{word}\t{}-{}", if index == 0 { "B" } else { "I" }, polarity.name()[..3].to_uppercase())
+            }
+            None => writeln!(out, "{word}\tO"),
+        })
+    };
+    for label in &labels {
+        write_words(ByteSpan::new(written, label.span.start), None)?;
+        write_words(label.span, Some(label.polarity))?;
+        written = label.span.end;
+    }
+    write_words(ByteSpan::new(written, example.text.len()), None)?;
+    writeln!(out)?;
+    Ok(example.labels.len() - labels.len())
 }

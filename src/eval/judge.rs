@@ -14,7 +14,39 @@ pub enum Verdict {
     Spurious(Aspect),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    Missed,
+    Spurious,
+    WrongBoundary,
+    WrongPolarity,
+}
+
+impl ErrorKind {
+    pub const ALL: [Self; 4] = [Self::Missed, Self::Spurious, Self::WrongBoundary, Self::WrongPolarity];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Missed => "Missed",
+            Self::Spurious => "Spurious",
+            Self::WrongBoundary => "Wrong boundary",
+            Self::WrongPolarity => "Wrong polarity",
+        }
+    }
+}
+
 impl Verdict {
+    pub fn error(self) -> Option<ErrorKind> {
+        match self {
+            Self::Right(_) => None,
+            Self::Missed(_) => Some(ErrorKind::Missed),
+            Self::Spurious(_) => Some(ErrorKind::Spurious),
+            Self::WrongBoundary(..) => Some(ErrorKind::WrongBoundary),
+            Self::WrongPolarity(..) => Some(ErrorKind::WrongPolarity),
+        }
+    }
+
     pub fn labelled(self) -> Option<Label> {
         match self {
             Self::Right(Aspect { span, polarity, .. }) => Some(Label { span, polarity }),

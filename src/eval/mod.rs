@@ -1,13 +1,18 @@
 //! Scores the engine's answers against labelled examples.
 
+mod bootstrap;
 pub mod calibration;
 mod judge;
+mod plots;
+pub mod report;
 mod score;
+mod summary;
 
 use anyhow::Result;
 
-pub use judge::{Judged, Verdict};
+pub use judge::{ErrorKind, Judged, Verdict};
 pub use score::{Counts, Scores};
+pub use summary::Summary;
 
 use crate::corpus::Example;
 use crate::engine::Engine;

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,8 +11,9 @@ use crate::config::{SchemaRegistrySettings, Secret, UsageError};
 use crate::web;
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
-/// The registry's own code. A bare 404 may come from a proxy or a wrong URL.
-const SCHEMA_NOT_FOUND: u32 = 40403;
+/// The registry's own codes for a subject, a version and a schema. A bare 404 may come from a
+/// proxy or a wrong URL.
+const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
 
 #[derive(Debug, thiserror::Error)]
 pub enum RegistryError {
@@ -90,7 +90,7 @@ impl SchemaRegistry {
             if !seen.contains(reference) {
                 seen.push(reference.clone());
                 let path =
-                    format!("subjects/{}/versions/{}?deleted=true", escape(&reference.subject), reference.version);
+                    format!("subjects/{}/versions/{}?deleted=true", web::escape(&reference.subject), reference.version);
                 let dependency = self.request(&path, None)?;
                 self.collect(&dependency, seen, found)?;
                 found.push(dependency.schema);
@@ -106,7 +106,7 @@ impl SchemaRegistry {
         struct Registered {
             id: u32,
         }
-        let (subject, body) = (escape(subject), json!({"schema": schema, "schemaType": schema_type}));
+        let (subject, body) = (web::escape(subject), json!({"schema": schema, "schemaType": schema_type}));
         let known = self.request::<Registered>(&format!("subjects/{subject}"), Some(&body));
         Ok(known.or_else(|_| self.request(&format!("subjects/{subject}/versions"), Some(&body)))?.id)
     }
@@ -129,15 +129,10 @@ impl SchemaRegistry {
         }
         let answer: Value = response.body_mut().read_json().unwrap_or_default();
         Err(match status.as_u16() {
-            404 if answer["error_code"] == SCHEMA_NOT_FOUND => RegistryError::NotFound,
+            404 if NOT_FOUND.iter().any(|&code| answer["error_code"] == code) => RegistryError::NotFound,
             401 | 403 => RegistryError::Refused(format!("{status}; check schema_registry.username and password")),
             408 | 429 | 500.. => RegistryError::Unreachable(status.to_string()),
             _ => RegistryError::Refused(format!("{status} {}", answer["message"].as_str().unwrap_or_default())),
         })
     }
-}
-
-fn escape(subject: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(subject, RESERVED).to_string()
 }

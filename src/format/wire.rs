@@ -72,9 +72,12 @@ fn fetch(registry: &SchemaRegistry, id: u32) -> Result<WriterSchema, RegistryErr
         other => other?,
     };
     Ok(match registered.schema_type.as_deref() {
-        None | Some("AVRO") => match AvroSchema::parse(&registered.schema, &registry.dependencies(&registered)?) {
-            Ok(schema) => WriterSchema::Avro(Box::new(schema)),
-            Err(error) => unusable(&format!("is not valid Avro: {error}")),
+        None | Some("AVRO") => match registry.dependencies(&registered) {
+            Err(RegistryError::NotFound) => unusable("refers to a schema that is not in the registry"),
+            dependencies => match AvroSchema::parse(&registered.schema, &dependencies?) {
+                Ok(schema) => WriterSchema::Avro(Box::new(schema)),
+                Err(error) => unusable(&format!("is not valid Avro: {error}")),
+            },
         },
         Some("JSON") => WriterSchema::Json,
         Some(other) => unusable(&format!("is {other}, and only Avro and JSON are read")),
@@ -118,10 +121,10 @@ impl Encoder {
     }
 
     /// One value for the review, or one for each of its aspects.
-    pub fn encode(&self, event: &ReviewEvent) -> Result<Vec<Vec<u8>>> {
+    pub fn encode<'a>(&'a self, event: &'a ReviewEvent) -> Box<dyn Iterator<Item = Result<Vec<u8>>> + 'a> {
         match self.events {
-            EventKind::Review => Ok(vec![self.encode_one(event)?]),
-            EventKind::Aspect => event.aspect_events().map(|event| self.encode_one(&event)).collect(),
+            EventKind::Review => Box::new(std::iter::once(self.encode_one(event))),
+            EventKind::Aspect => Box::new(event.aspect_events().map(|event| self.encode_one(&event))),
         }
     }
 

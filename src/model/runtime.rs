@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use ort::environment::Environment;
 use ort::ep;
 use ort::session::Session;
+use ort::session::builder::SessionBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
@@ -87,14 +88,13 @@ impl Runtime {
             Device::Cuda => vec![cuda],
             Device::Tensorrt => vec![ep::TensorRT::default().with_fp16(true).build().error_on_failure(), cuda],
         };
-        let builder = Session::builder(&self.environment)?
-            .with_intra_threads(1)
-            // Shapes change with every batch, so a plan of memory would never be used twice.
-            .and_then(|builder| builder.with_memory_pattern(false))
-            // On a CPU, the fused kernel is slower than the two that it replaces.
-            .and_then(|builder| builder.with_disabled_optimizers("SkipLayerNormFusion"))
-            .and_then(|builder| builder.with_execution_providers(providers));
-        Ok(builder.map_err(|error| anyhow!("{error}"))?.commit_from_memory(graph)?)
+        let plain = |error: ort::Error<SessionBuilder>| anyhow!("{error}");
+        let builder = Session::builder(&self.environment)?.with_intra_threads(1).map_err(plain)?;
+        // Shapes change with every batch, so a plan of memory would never be used twice.
+        let builder = builder.with_memory_pattern(false).map_err(plain)?;
+        // On a CPU, the fused kernel is slower than the two that it replaces.
+        let builder = builder.with_disabled_optimizers("SkipLayerNormFusion").map_err(plain)?;
+        Ok(builder.with_execution_providers(providers).map_err(plain)?.commit_from_memory(graph)?)
     }
 }
 

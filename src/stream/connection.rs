@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::FutureProducer;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::config::{Delivery, KafkaSettings, Properties, Secret, Settings, UsageError};
@@ -65,6 +66,13 @@ impl Connection {
         Ok(Self { kafka, common, transactional_id, registry: SchemaRegistry::new(&settings.schema_registry)? })
     }
 
+    /// Finds properties that are right alone and wrong together, which only making the clients shows.
+    pub fn try_clients(&self) -> Result<()> {
+        let consumer: BaseConsumer<_> = create(&self.consumer(), Reporter::quiet())?;
+        let producer: FutureProducer<_> = create(&self.producer(1_000_000, 1_000_000), Reporter::quiet())?;
+        super::close((consumer, producer))
+    }
+
     /// Our defaults, then the user's properties for all clients, then those for this kind.
     fn config(&self, defaults: &[(&str, &str)], own: &Properties) -> ClientConfig {
         let mut config = ClientConfig::new();
@@ -115,7 +123,6 @@ impl Connection {
             // What librdkafka reads ahead is all the memory that a backlog can take.
             ("queued.max.messages.kbytes", "4096"),
             ("queued.min.messages", "5000"),
-            ("fetch.max.bytes", "4194304"),
             ("fetch.queue.backoff.ms", "20"),
             ("topic.metadata.refresh.interval.ms", "30000"),
         ];

@@ -28,6 +28,7 @@ struct Lane<T> {
     partition: Partition,
     entries: VecDeque<Entry<T>>,
     first_sequence: u64,
+    last_offset: Option<i64>,
     released: usize,
 }
 
@@ -71,8 +72,10 @@ impl<T> Ledger<T> {
     pub fn assign(&mut self, partition: Partition) {
         self.revoke(&partition);
         self.epochs.insert(partition.clone(), self.next_epoch);
-        self.lanes
-            .insert(self.next_epoch, Lane { partition, entries: VecDeque::new(), first_sequence: 0, released: 0 });
+        self.lanes.insert(
+            self.next_epoch,
+            Lane { partition, entries: VecDeque::new(), first_sequence: 0, last_offset: None, released: 0 },
+        );
         self.next_epoch += 1;
     }
 
@@ -83,10 +86,14 @@ impl<T> Ledger<T> {
         }
     }
 
-    /// `None` if the partition is not assigned.
+    /// `None` if the partition is not assigned, or if this record has just been received: a
+    /// rebalance that begins while librdkafka hands a record over makes it fetch that one again.
     pub fn receive(&mut self, partition: &Partition, offset: i64, bytes: usize) -> Option<Ticket> {
         let epoch = *self.epochs.get(partition)?;
         let lane = self.lanes.get_mut(&epoch)?;
+        if lane.last_offset.replace(offset) == Some(offset) {
+            return None;
+        }
         let sequence = lane.first_sequence + lane.entries.len() as u64;
         lane.entries.push_back(Entry { offset, bytes, result: None, unacknowledged: 0, was_released: false });
         self.records += 1;
@@ -109,25 +116,32 @@ impl<T> Ledger<T> {
         self.entry(ticket)?.result.as_mut()
     }
 
-    /// Releases up to `limit` completed records that have no unreleased record before them.
+    /// Releases the completed records that have no unreleased record before them: all of them,
+    /// or `only` the next one in a ticket's partition.
     /// `writes` is told whether this is the record's first release, and says how many
     /// acknowledgements the record needs.
     pub fn release<E>(
         &mut self,
-        mut limit: usize,
+        only: Option<Ticket>,
         mut writes: impl FnMut(Ticket, &mut T, bool) -> Result<usize, E>,
     ) -> Result<(), E> {
-        for (&epoch, lane) in &mut self.lanes {
+        let limit = if only.is_some() { 1 } else { usize::MAX };
+        for (&epoch, lane) in self.lanes.iter_mut().filter(|(epoch, _)| only.is_none_or(|only| only.epoch == **epoch)) {
             for entry in lane.entries.iter_mut().skip(lane.released).take(limit) {
                 let Some(result) = &mut entry.result else { break };
                 let ticket = Ticket { epoch, sequence: lane.first_sequence + lane.released as u64 };
                 entry.unacknowledged = writes(ticket, result, !entry.was_released)?;
                 entry.was_released = true;
                 lane.released += 1;
-                limit -= 1;
             }
         }
         Ok(())
+    }
+
+    /// The last record released in this one's partition.
+    pub fn last_released_beside(&self, ticket: Ticket) -> Option<Ticket> {
+        let lane = self.lanes.get(&ticket.epoch)?;
+        Some(Ticket { sequence: lane.first_sequence + lane.released.checked_sub(1)? as u64, ..ticket })
     }
 
     pub fn acknowledge(&mut self, ticket: Ticket) {
@@ -257,20 +271,22 @@ mod tests {
             };
             if let Some(&offset) = self.logs[number].iter().find(|&&offset| offset >= position) {
                 self.working.push((self.ledger.receive(&partition(number), offset, 7).unwrap(), (number, offset)));
+                assert_eq!(self.ledger.receive(&partition(number), offset, 7), None);
                 self.positions[number] = Some(offset + 1);
             }
         }
 
         fn release(&mut self) {
-            let (limit, before) = (self.random.usize(1..9), self.ledger.released());
-            let Ok(()) = self.ledger.release(limit, |ticket, &mut (number, offset), _| {
+            let only = self.writing.first().map(|(ticket, _)| *ticket).filter(|_| self.random.bool());
+            let before = self.ledger.released();
+            let Ok(()) = self.ledger.release(only, |ticket, &mut (number, offset), _| {
                 let due = self.logs[number].iter().find(|&&offset| offset >= self.release_floor[number]);
                 assert_eq!(due, Some(&offset), "records are released in their partition's order");
                 self.release_floor[number] = offset + 1;
                 self.writing.extend((0..writes(offset)).map(|index| (ticket, (number, offset, index))));
                 Ok::<_, Infallible>(writes(offset))
             });
-            assert!(self.ledger.released() <= before + limit);
+            assert!(only.is_none() || self.ledger.released() <= before + 1);
         }
 
         fn commit(&mut self) {

@@ -22,8 +22,15 @@ const DEFAULT_LIMIT: usize = 1_048_588;
 /// What the producer must know of where it writes.
 pub struct Destination {
     pub encoder: Encoder,
-    pub event_limit: usize,
-    pub dead_letter_limit: usize,
+    pub events: TopicRules,
+    pub dead_letters: TopicRules,
+}
+
+#[derive(Clone, Copy)]
+pub struct TopicRules {
+    pub max_bytes: usize,
+    /// A compacted topic refuses a record without a key.
+    pub needs_key: bool,
 }
 
 pub(super) fn run(connection: &Connection, settings: &Settings) -> Result<Destination> {
@@ -31,7 +38,7 @@ pub(super) fn run(connection: &Connection, settings: &Settings) -> Result<Destin
     settings.input.topics.iter().try_for_each(|topic| probe.partitions(topic, "input.topics").map(drop))?;
     // A producer's client asks the broker to create what is missing, where the broker allows that.
     let admin: AdminClient<_> = create(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
-    let limit = |topic: &str, setting: &str| {
+    let rules = |topic: &str, setting: &str| {
         let deadline = Instant::now() + Duration::from_secs(3);
         while let Err(error) = partitions(admin.inner(), topic, setting) {
             if Instant::now() > deadline {
@@ -39,16 +46,22 @@ pub(super) fn run(connection: &Connection, settings: &Settings) -> Result<Destin
             }
             thread::sleep(Duration::from_millis(100));
         }
-        Ok(settings.output.max_message_bytes.or_else(|| size_limit(&admin, topic)).unwrap_or(DEFAULT_LIMIT))
+        let assumed = |max_bytes| TopicRules { max_bytes, needs_key: false };
+        Ok(settings
+            .output
+            .max_message_bytes
+            .map(assumed)
+            .or_else(|| describe(&admin, topic))
+            .unwrap_or(assumed(DEFAULT_LIMIT)))
     };
-    let event_limit = limit(&settings.output.topic, "output.topic")?;
-    let dead_letter_limit = limit(&settings.output.dead_letter_topic, "output.dead_letter_topic")?;
+    let events = rules(&settings.output.topic, "output.topic")?;
+    let dead_letters = rules(&settings.output.dead_letter_topic, "output.dead_letter_topic")?;
     let encoder =
         Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| match error.downcast_ref() {
             Some(RegistryError::Refused(_)) => Permanent(error.to_string()).into(),
             _ => error,
         })?;
-    Ok(Destination { encoder, event_limit, dead_letter_limit })
+    Ok(Destination { encoder, events, dead_letters })
 }
 
 /// A client that only looks. It joins no group and creates no topic.
@@ -86,6 +99,11 @@ impl Probe {
         Ok(Self(consumer))
     }
 
+    pub fn has_partition(&self, topic: &str, partition: i32) -> Result<bool> {
+        let metadata = self.0.fetch_metadata(Some(topic), TIMEOUT)?;
+        Ok(metadata.topics().iter().flat_map(|topic| topic.partitions()).any(|found| found.id() == partition))
+    }
+
     /// The topic's partitions. `setting` is the key that named it.
     pub fn partitions(&self, topic: &str, setting: &str) -> Result<Vec<i32>> {
         partitions(self.0.client(), topic, setting)
@@ -109,10 +127,14 @@ fn partitions(client: &Client<Reporter>, topic: &str, setting: &str) -> Result<V
     }
 }
 
-fn size_limit(admin: &AdminClient<Reporter>, topic: &str) -> Option<usize> {
+fn describe(admin: &AdminClient<Reporter>, topic: &str) -> Option<TopicRules> {
     let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
     let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
     let described =
         runtime.block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options)).ok()?.pop()?.ok()?;
-    described.get("max.message.bytes")?.value.as_ref()?.parse().ok()
+    let value = |name| described.get(name)?.value.as_deref();
+    Some(TopicRules {
+        max_bytes: value("max.message.bytes")?.parse().ok()?,
+        needs_key: value("cleanup.policy")?.contains("compact"),
+    })
 }

@@ -14,7 +14,9 @@ pub mod header {
     pub const OFFSET: &str = "aspectd.source.offset";
     /// Present when the letter only points to the original.
     pub const OMITTED: &str = "aspectd.original.omitted";
-    pub const ALL: [&str; 6] = [CODE, MESSAGE, TOPIC, PARTITION, OFFSET, OMITTED];
+    /// On a record that `replay` sent back.
+    pub const REPLAYED: &str = "aspectd.replayed";
+    pub const ALL: [&str; 7] = [CODE, MESSAGE, TOPIC, PARTITION, OFFSET, OMITTED, REPLAYED];
 }
 
 const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];

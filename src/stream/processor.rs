@@ -19,6 +19,9 @@ use crate::format::{BadRecord, Code, from_epoch_millis};
 use crate::review::{Origin, Review, ReviewEvent};
 use crate::threads;
 
+/// Each aspect's event repeats `meta`, so one record could otherwise fill the memory.
+const MAX_BYTES_OF_ONE_REVIEW: usize = 16 << 20;
+
 /// Dropping this ends the thread. The pump's limit on records in flight bounds the channel.
 pub struct Processor {
     records: Arc<Sender<(Ticket, Record)>>,
@@ -91,7 +94,17 @@ impl Finisher {
         let output = &self.daemon.settings.output;
         let origin = Origin::kafka(record.source.clone(), record.value.as_deref().unwrap_or_default());
         let event = ReviewEvent::new(review, analysis, origin, output.offset_unit);
-        Ok(Processed::analysed(record, &event, self.encoder.encode(&event)?, output))
+        let (mut values, mut bytes) = (Vec::new(), 0);
+        for value in self.encoder.encode(&event) {
+            let value = value?;
+            bytes += value.len();
+            if bytes > MAX_BYTES_OF_ONE_REVIEW {
+                let cause = format!("its events come to more than {MAX_BYTES_OF_ONE_REVIEW} bytes");
+                return Ok(Processed::dead_letter(record, Code::EventTooLarge.because(cause)));
+            }
+            values.push(value);
+        }
+        Ok(Processed::analysed(record, &event, values, output))
     }
 
     fn notify(&self, ticket: Ticket, processed: Result<Processed>) {

@@ -59,12 +59,8 @@ impl Pump {
         let input = &daemon.settings.input;
         let decoder = Decoder::new(Mapping(input.clone()), connection.registry.clone());
         let finisher = Finisher { daemon: daemon.clone(), encoder: destination.encoder, notices: sender.clone() };
-        let sink = Sink::new(
-            daemon.clone(),
-            connection,
-            [destination.event_limit, destination.dead_letter_limit],
-            sender.clone(),
-        )?;
+        let sink =
+            Sink::new(daemon.clone(), connection, [destination.events, destination.dead_letters], sender.clone())?;
         Ok(Self {
             notices,
             ledger: Ledger::new(),

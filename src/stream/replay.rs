@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::Header;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -22,7 +23,7 @@ const LETTERS_PER_COMMIT: usize = 200;
 #[derive(Debug, Default)]
 pub struct Replayed {
     pub by_code: BTreeMap<String, u64>,
-    /// Letters whose original could not be found. They stay in the dead-letter topic.
+    /// Letters whose original could not be found or written. They stay in the dead-letter topic.
     pub skipped: u64,
 }
 
@@ -39,13 +40,18 @@ impl Replay<'_> {
     pub fn run(&self) -> Result<Replayed> {
         let connection = Connection::new(self.settings)?;
         let topic = &self.settings.output.dead_letter_topic;
-        let partitions = Probe::connect(&connection, self.settings)?.partitions(topic, "output.dead_letter_topic")?;
+        let probe = Probe::connect(&connection, self.settings)?;
+        let partitions = probe.partitions(topic, "output.dead_letter_topic")?;
         let mut config = connection.reader(Some(&format!("{}-replay", self.settings.kafka.group)));
         config.set("enable.partition.eof", "true").set("enable.auto.offset.store", "false");
         let (letters, originals): (BaseConsumer<_>, BaseConsumer<_>) =
             (create(&config, Reporter::default())?, create(&config, Reporter::default())?);
-        let defaults =
-            [("message.timeout.ms", "30000"), ("message.max.bytes", "1000000000"), ("batch.num.messages", "1")];
+        let defaults = [
+            ("message.timeout.ms", "30000"),
+            ("message.max.bytes", "1000000000"),
+            ("batch.num.messages", "1"),
+            ("compression.type", "zstd"),
+        ];
         let producer: FutureProducer<_> = create(&connection.writer(&defaults), Reporter::default())?;
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
 
@@ -68,7 +74,7 @@ impl Replay<'_> {
                         letter.source.offset,
                         letter.header(header::CODE).unwrap_or("none").escape_default().to_string(),
                     );
-                    let Some(original) = original(letter, &originals)? else {
+                    let Some(original) = original(letter, &originals, &probe)? else {
                         tracing::warn!(
                             partition,
                             offset,
@@ -77,24 +83,43 @@ impl Replay<'_> {
                         replayed.skipped += 1;
                         continue;
                     };
-                    *replayed.by_code.entry(code).or_default() += 1;
-                    if !self.is_dry_run {
-                        deliveries.push(producer.send_result(self.addressed(&original)).map_err(|(error, _)| error)?);
+                    let delivery = (!self.is_dry_run)
+                        .then(|| producer.send_result(self.addressed(&original)).map_err(|(error, _)| error));
+                    deliveries.push((offset, code, delivery));
+                }
+                for (offset, code, delivery) in deliveries {
+                    let error = match delivery {
+                        Some(Ok(delivery)) => runtime.block_on(delivery)?.err().map(|(error, _)| error),
+                        Some(Err(error)) => Some(error),
+                        None => None,
+                    };
+                    match error {
+                        None => *replayed.by_code.entry(code).or_default() += 1,
+                        Some(error) if self.is_for_good(&error) => {
+                            tracing::warn!(partition, offset, "skipped: its topic refuses it: {error}");
+                            replayed.skipped += 1;
+                        }
+                        Some(error) => {
+                            commit(&letters, topic, partition, offset)?;
+                            bail!("cannot write a letter back, and the next replay starts with it: {error}");
+                        }
                     }
                 }
-                for delivery in deliveries {
-                    runtime.block_on(delivery)?.map_err(|(error, _)| {
-                        anyhow!("cannot write a letter back, and the next replay starts with it: {error}")
-                    })?;
-                }
                 if !self.is_dry_run {
-                    letters
-                        .commit(&offset_list(&[((topic.clone(), partition), next_offset)])?, CommitMode::Sync)
-                        .context("cannot record the progress")?;
+                    commit(&letters, topic, partition, next_offset)?;
                 }
             }
         }
         Ok(replayed)
+    }
+
+    /// A missing topic is the letter's fault only if the letter named it.
+    fn is_for_good(&self, error: &KafkaError) -> bool {
+        match error.rdkafka_error_code() {
+            Some(Code::MessageSizeTooLarge | Code::InvalidRecord) => true,
+            Some(Code::UnknownPartition | Code::UnknownTopic | Code::UnknownTopicOrPartition) => self.to.is_none(),
+            _ => false,
+        }
     }
 
     fn addressed<'a>(&'a self, original: &'a Record) -> FutureRecord<'a, [u8], [u8]> {
@@ -104,13 +129,15 @@ impl Replay<'_> {
             key: original.key.as_deref(),
             payload: original.value.as_deref(),
             timestamp: None,
-            headers: Some(to_kafka_headers(&original.headers)),
+            headers: Some(
+                to_kafka_headers(&original.headers).insert(Header { key: header::REPLAYED, value: Some("true") }),
+            ),
         }
     }
 }
 
 /// The record as it first arrived. One that was too large to copy is read from its own topic.
-fn original(mut letter: Record, reader: &BaseConsumer<Reporter>) -> Result<Option<Record>> {
+fn original(mut letter: Record, reader: &BaseConsumer<Reporter>, probe: &Probe) -> Result<Option<Record>> {
     let place = || {
         Some((
             letter.header(header::TOPIC)?.to_owned(),
@@ -124,12 +151,21 @@ fn original(mut letter: Record, reader: &BaseConsumer<Reporter>) -> Result<Optio
         return Ok(None);
     };
     if letter.header(header::OMITTED).is_some() {
+        if !probe.has_partition(&topic, partition)? {
+            return Ok(None);
+        }
         assign(reader, &topic, partition, Offset::Offset(offset))?;
         return Ok(next(reader)?.filter(|found| found.source.offset == offset));
     }
     letter.headers.retain(|(name, _)| !header::ALL.contains(&name.as_str()));
     letter.source = crate::review::Source { topic, partition, offset };
     Ok(Some(letter))
+}
+
+fn commit(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, next_offset: i64) -> Result<()> {
+    consumer
+        .commit(&offset_list(&[((topic.to_owned(), partition), next_offset)])?, CommitMode::Sync)
+        .context("cannot record the progress")
 }
 
 fn assign(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, offset: Offset) -> Result<()> {

@@ -14,6 +14,7 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use super::Permanent;
 use super::connection::{Connection, Reporter, create};
 use super::ledger::Ticket;
+use super::preflight::TopicRules;
 use super::processed::Processed;
 use super::pump::Notice;
 use super::record::to_kafka_headers;
@@ -57,53 +58,61 @@ pub enum Sent {
 pub struct Sink {
     daemon: Arc<Daemon>,
     producer: ThreadedProducer<Callbacks>,
-    event_limit: usize,
-    dead_letter_limit: usize,
+    events: TopicRules,
+    dead_letters: TopicRules,
 }
 
 impl Sink {
-    /// The limits are the two topics' `max.message.bytes`.
+    /// The rules are those of the output topic, then of the dead-letter topic.
     pub fn new(
         daemon: Arc<Daemon>,
         connection: &Connection,
-        limits: [usize; 2],
+        rules: [TopicRules; 2],
         notices: Sender<Notice>,
     ) -> Result<Self> {
         // The broker's limit applies to a batch, so small records can break it together.
-        let batch_bytes = limits[0].min(limits[1]).saturating_sub(200).clamp(1, 1_000_000);
-        let config = connection.producer(batch_bytes, limits[0].max(limits[1]).clamp(100_000, 1_000_000_000));
+        let [first, second] = rules.map(|rules| rules.max_bytes);
+        let config = connection.producer(
+            first.min(second).saturating_sub(200).clamp(1, 1_000_000),
+            first.max(second).clamp(100_000, 1_000_000_000),
+        );
         let number = |name| config.get(name).and_then(|number| number.parse().ok()).unwrap_or(usize::MAX);
         let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
+        let [events, dead_letters] =
+            rules.map(|rules| TopicRules { max_bytes: rules.max_bytes.min(own_limit), ..rules });
         let producer = create(&config, Callbacks { reporter: Reporter::default(), notices })?;
-        Ok(Self {
-            daemon,
-            producer,
-            event_limit: limits[0].min(own_limit),
-            dead_letter_limit: limits[1].min(own_limit),
-        })
+        Ok(Self { daemon, producer, events, dead_letters })
     }
 
-    fn topic_and_limit(&self, processed: &Processed) -> (&str, usize) {
+    fn topic_and_rules(&self, processed: &Processed) -> (&str, TopicRules) {
         let output = &self.daemon.settings.output;
         if processed.failure().is_some() {
-            (&output.dead_letter_topic, self.dead_letter_limit)
+            (&output.dead_letter_topic, self.dead_letters)
         } else {
-            (&output.topic, self.event_limit)
+            (&output.topic, self.events)
         }
     }
 
-    /// Replaces what is too large for its topic, before the broker has to refuse it.
+    /// Replaces what its topic would refuse, before the broker refuses its neighbours with it.
     pub fn make_fit(&self, processed: &mut Processed) -> Result<()> {
         loop {
-            let (size, (topic, limit)) = (processed.largest_size(), self.topic_and_limit(processed));
-            if size <= limit {
+            let (size, (topic, TopicRules { max_bytes, needs_key })) =
+                (processed.largest_size(), self.topic_and_rules(processed));
+            if size > max_bytes {
+                self.fall_back(
+                    processed,
+                    Code::EventTooLarge,
+                    &format!("{size} bytes are too many for {topic}, which takes {max_bytes}"),
+                )?;
+            } else if needs_key && processed.key.is_none() && !processed.values.is_empty() {
+                self.fall_back(
+                    processed,
+                    Code::EventRejected,
+                    &format!("{topic} is compacted, and the record has neither a key nor an id"),
+                )?;
+            } else {
                 return Ok(());
             }
-            self.fall_back(
-                processed,
-                Code::EventTooLarge,
-                &format!("{size} bytes are too many for {topic}, which takes {limit}"),
-            )?;
         }
     }
 
@@ -117,7 +126,7 @@ impl Sink {
 
     pub fn send(&self, ticket: Ticket, processed: &Processed, index: usize) -> Result<Sent> {
         let mut record =
-            BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_limit(processed).0, Box::new(ticket));
+            BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_rules(processed).0, Box::new(ticket));
         record.key = processed.key.as_deref();
         record.payload = processed.values[index].as_deref();
         record.headers = (!processed.headers.is_empty()).then(|| to_kafka_headers(&processed.headers));

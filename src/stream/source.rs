@@ -1,11 +1,13 @@
 //! The consumer: records and rebalances as values, in the order they happened.
 
+use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::Sender;
+use rdkafka::bindings::{rd_kafka_mem_free, rd_kafka_memberid};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata, RebalanceProtocol};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -83,6 +85,8 @@ pub struct Source {
     consumer: BaseConsumer<Callbacks>,
     revoking: Option<TopicPartitionList>,
     is_paused: bool,
+    /// The id under which the present partitions were assigned.
+    member_id: Option<CString>,
 }
 
 impl Source {
@@ -90,7 +94,7 @@ impl Source {
         let mut consumer: BaseConsumer<_> = create(&connection.consumer(), Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
-        Ok(Self { consumer, revoking: None, is_paused: false })
+        Ok(Self { consumer, revoking: None, is_paused: false, member_id: None })
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the
@@ -112,6 +116,10 @@ impl Source {
             self.revoking = Some(list);
             return Ok(Some(Polled::Revoking { partitions, is_lost: self.consumer.assignment_lost() }));
         }
+        if self.consumer.assignment()?.count() == 0 {
+            self.member_id = self.current_member_id();
+        }
+        self.check_membership()?;
         answer(&self.consumer, true, &list).context("cannot take the assigned partitions")?;
         // A partition remembers a pause from an earlier assignment.
         self.apply_pause(&list)?;
@@ -169,7 +177,27 @@ impl Source {
 
     /// Lets the broker refuse a transaction's offsets from a member that has lost its place.
     pub fn group_metadata(&self) -> Result<ConsumerGroupMetadata> {
-        self.consumer.group_metadata().context("the consumer is in no group")
+        let metadata = self.consumer.group_metadata().context("the consumer is in no group")?;
+        self.check_membership()?;
+        Ok(metadata)
+    }
+
+    /// A static member that is evicted during a rebalance rejoins under a new id, and is never
+    /// told that another member had its partitions meanwhile.
+    fn check_membership(&self) -> Result<()> {
+        ensure!(self.current_member_id() == self.member_id, "this replica was evicted from its group");
+        Ok(())
+    }
+
+    fn current_member_id(&self) -> Option<CString> {
+        let client = self.consumer.client().native_ptr();
+        // SAFETY: the client is alive, and it returns null or a string that is ours to free.
+        unsafe {
+            let id = rd_kafka_memberid(client);
+            let copy = (!id.is_null()).then(|| CStr::from_ptr(id).to_owned());
+            rd_kafka_mem_free(client, id.cast());
+            copy
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use rdkafka::error::RDKafkaErrorCode as ErrorCode;
 use super::Permanent;
 use super::breaker::Breaker;
 use super::ledger::{Ledger, Ticket};
-use super::processed::{Fate, Processed};
+use super::processed::{Fate, Processed, header};
 use super::sink::{Sent, Sink};
 use super::source::{Source, offset_list};
 use crate::config::Delivery;
@@ -34,8 +34,9 @@ pub struct Writer {
     unreported: usize,
     transaction_began: Option<Instant>,
     failure: Option<(Ticket, ErrorCode)>,
-    /// The broker refuses a whole batch for one record. This many records go alone, to find it.
-    to_isolate: usize,
+    /// The broker refuses a whole batch for one record. To find it, the records of this
+    /// ticket's partition go alone, up to and including this one.
+    isolating: Option<Ticket>,
     setbacks: u32,
     resume_at: Instant,
     pub has_settled_any: bool,
@@ -61,7 +62,7 @@ impl Writer {
             unreported: 0,
             transaction_began: None,
             failure: None,
-            to_isolate: 0,
+            isolating: None,
             setbacks: 0,
             resume_at: Instant::now(),
             has_settled_any: false,
@@ -104,7 +105,7 @@ impl Writer {
     pub fn advance(&mut self, ledger: &mut Records, source: &Source, is_winding_up: bool) -> Result<()> {
         let interval = Duration::from_millis(self.daemon.settings.kafka.transaction_interval_ms.into());
         let is_due = is_winding_up
-            || self.to_isolate > 0
+            || self.isolating.is_some()
             || self.transaction_began.is_some_and(|began| began.elapsed() >= interval);
         if !self.is_transactional() {
             self.store_offsets(ledger, source)?;
@@ -116,6 +117,7 @@ impl Writer {
                 self.commit_transaction(ledger, source)?;
             }
         }
+        self.isolating = self.isolating.filter(|&last| ledger.result(last).is_some());
         // Reports from an aborted transaction must not be taken for those of the next.
         let is_between_transactions = self.is_transactional() && self.transaction_began.is_none();
         let may_release = if is_due || is_between_transactions { self.is_idle() } else { self.failure.is_none() };
@@ -127,9 +129,10 @@ impl Writer {
 
     fn release(&mut self, ledger: &mut Records) -> Result<()> {
         let input = &self.daemon.settings.input;
-        ledger.release(if self.to_isolate > 0 { 1 } else { usize::MAX }, |ticket, processed, is_first| {
+        ledger.release(self.isolating, |ticket, processed, is_first| {
             self.sink.make_fit(processed)?;
-            if is_first {
+            // Replayed letters arrive together, and say nothing of the topic if they fail again.
+            if is_first && processed.record.header(header::REPLAYED).is_none() {
                 self.breaker.count(processed.failure().is_some());
             }
             if let (Some(failures), Some(last)) = (self.breaker.tripped(), processed.failure()) {
@@ -151,7 +154,8 @@ impl Writer {
     }
 
     fn send(&mut self, ledger: &mut Records) -> Result<()> {
-        while let Some(&(ticket, index)) = self.outbox.front().filter(|_| self.to_isolate == 0 || self.unreported == 0)
+        while let Some(&(ticket, index)) =
+            self.outbox.front().filter(|_| self.isolating.is_none() || self.unreported == 0)
         {
             match ledger.result(ticket).map(|processed| self.sink.send(ticket, processed, index)).transpose()? {
                 Some(Sent::Queued) => self.unreported += 1,
@@ -186,12 +190,13 @@ impl Writer {
 
     fn recover(&mut self, ledger: &mut Records, ticket: Ticket, error: ErrorCode) -> Result<()> {
         self.sink.check()?;
-        let released = ledger.released();
+        let last_suspect = ledger.last_released_beside(ticket);
         self.take_back(ledger)?;
         let Some(code) = blames_record(error) else { return self.count_setback(&error.to_string()) };
-        if self.to_isolate == 0 {
-            self.to_isolate = released;
+        if self.isolating.is_none() {
+            self.isolating = last_suspect;
         } else if let Some(processed) = ledger.result(ticket) {
+            self.isolating = Some(ticket);
             if processed.failure().is_none() {
                 self.breaker.amend();
             }
@@ -231,7 +236,6 @@ impl Writer {
     fn settle(&mut self, ledger: &mut Records) {
         let metrics = &self.daemon.metrics;
         for processed in ledger.settle() {
-            self.to_isolate = self.to_isolate.saturating_sub(1);
             match &processed.fate {
                 Fate::Analysed { lang, aspects } => metrics.count_reviews(lang, 1, *aspects),
                 Fate::Tombstone => metrics.tombstones.inc(),

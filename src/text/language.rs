@@ -2,6 +2,8 @@
 
 use whatlang::Script;
 
+use super::clean::Cleaned;
+
 pub const UNDETERMINED: &str = "und";
 
 /// More than this seldom changes the answer, and detection should cost little beside the model.
@@ -10,7 +12,10 @@ const SAMPLE_BYTES: usize = 400;
 /// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
 /// `whichlang` is right about a few words, but knows only 16 of the commonest languages.
 pub fn detect(text: &str) -> &'static str {
-    let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+    // Markup is English, and can be much longer than the text inside it.
+    let room = if text.contains(['<', '&']) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
+    let cleaned = Cleaned::new(&text[..text.floor_char_boundary(room)]).text;
+    let sample = &cleaned[..cleaned.floor_char_boundary(SAMPLE_BYTES)];
     let Some(broad) = whatlang::detect(sample).filter(|_| sample.contains(char::is_alphabetic)) else {
         return UNDETERMINED;
     };
@@ -49,6 +54,7 @@ mod tests {
             ("服务太慢了", "zh"),
             ("ラーメンは美味しい", "ja"),
             ("Jedzenie było bardzo smaczne, ale obsługa okazała się niestety powolna.", "pl"),
+            ("<div class=\"review-content\" style=\"font-family: Arial\">Очень вкусный борщ</div>", "ru"),
             ("👍 10/10", "und"),
             ("", "und"),
         ] {

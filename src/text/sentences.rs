@@ -3,12 +3,17 @@
 //! Unicode's own rules (UAX 29) suit edited prose. They do not split `good. the rest` or
 //! `good.The rest`, both of which reviews are full of.
 
+use unicode_script::{Script, UnicodeScript};
+
 use crate::review::ByteSpan;
 
 const ABBREVIATIONS: &[&str] = &[
     "approx", "bijv", "bzw", "ca", "dr", "dra", "incl", "mlle", "mme", "mr", "mrs", "ms", "nr", "sr", "sra", "st",
     "ste", "vs", "руб", "ул",
 ];
+
+/// What follows the full stop in the names of sites and files.
+const NAME_ENDINGS: &[&str] = &["app", "com", "edu", "exe", "gov", "info", "jpg", "net", "org", "pdf", "png", "zip"];
 
 /// Marks that end a sentence and have no other use.
 fn is_full_stop(character: char) -> bool {
@@ -84,7 +89,13 @@ fn ends_sentence(stem: &str, marks: &str, rest: &str) -> bool {
     if is_initial || ABBREVIATIONS.contains(&word.to_lowercase().as_str()) {
         return false;
     }
-    is_spaced || (next.is_uppercase() && following.next().is_some_and(char::is_lowercase))
+    if is_spaced || (next.is_uppercase() && following.next().is_some_and(char::is_lowercase)) {
+        return true;
+    }
+    // No capital helps here, and Thai abbreviates with a full stop between joined words.
+    let next_word = rest.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let is_name_ending = (next_word.is_ascii() && next_word.len() < 3) || NAME_ENDINGS.contains(&next_word);
+    word.chars().count() >= 3 && !is_name_ending && next.script() != Script::Thai
 }
 
 #[cfg(test)]
@@ -96,6 +107,9 @@ mod tests {
         for expected in [
             "Good soup.| bad wine!| Why?| No idea",
             "Good soup.|The wine was bad!|never again",
+            "good soup.|the wine from booking.com or bol.nl cost 12.50",
+            "음식이 맛있어요.|배송은 느려요",
+            "الطعام جيد.|الخدمة بطيئة مع د.محمد",
             "Great view|\nBad breakfast",
             "ラーメンは美味しい。|店員は無愛想だった。",
             "खाना अच्छा था।| सेवा धीमी थी।",

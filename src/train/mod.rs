@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 pub use recipe::Recipe;
+pub use trainer::Trainer;
 
 use crate::checksum;
 use crate::config::Settings;
@@ -23,7 +24,6 @@ use crate::model::manifest::Manifest;
 use crate::text::Tokenizer;
 use data::DataSet;
 use stages::Stages;
-use trainer::Trainer;
 
 pub struct Folders {
     pub data: PathBuf,

@@ -19,6 +19,9 @@ pub struct Recipe {
     pub seed: u64,
     /// The pretrained model of the tokenizer, and of every stage that names no other.
     pub encoder: String,
+    /// Stands for `{target}` in file patterns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     /// Where the data files are, relative to the recipe.
     pub data_dir: Option<PathBuf>,
     #[serde(default = "default_window_tokens")]
@@ -111,6 +114,9 @@ pub struct Source {
     pub data: String,
     /// Windows drawn in each epoch. By default, each once.
     pub per_epoch: Option<usize>,
+    /// Learn this data from its own labels, which spares the teachers a pass over it.
+    #[serde(default)]
+    pub labels_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -137,6 +143,15 @@ impl Recipe {
             anyhow::Ok(recipe)
         };
         load().with_context(|| format!("cannot use the recipe {}", path.display()))
+    }
+
+    /// Writes the target language into the file patterns.
+    pub fn with_target_filled_in(mut self) -> Self {
+        if let Some(target) = &self.target {
+            let of_data = self.data.values_mut().flat_map(|data| data.files.iter_mut().chain(&mut data.also_in));
+            of_data.chain(&mut self.hold_out).for_each(|pattern| *pattern = pattern.replace("{target}", target));
+        }
+        self
     }
 
     fn validate(&self) -> Result<()> {
@@ -175,10 +190,17 @@ impl Recipe {
         );
         ensure!(stage.teachers.values().all(|&weight| weight > 0.0), "teachers' weights must be positive");
         ensure!(stage.features.is_none() || stage.teachers.len() == 1, "features need exactly one teacher");
-        for Source { data, .. } in &stage.train {
+        if let Some(features) = stage.features {
+            let teacher = earlier.iter().find(|other| stage.teachers.contains_key(&other.name));
+            let has_layer = |layers: Option<usize>, layer| (1..=layers.unwrap_or(usize::MAX)).contains(&layer);
+            let is_valid = has_layer(stage.layers, features.student_layer)
+                && has_layer(teacher.and_then(|teacher| teacher.layers), features.teacher_layer);
+            ensure!(is_valid, "features names a layer that does not exist; layers count from 1");
+        }
+        for Source { data, labels_only, .. } in &stage.train {
             ensure!(!self.dev.contains(data), "{data} is dev data, which cannot be trained on");
             ensure!(
-                self.data[data].is_labelled() || !stage.teachers.is_empty(),
+                self.data[data].is_labelled() || !(stage.teachers.is_empty() || *labels_only),
                 "{data} has no labels, so it needs a teacher"
             );
         }
@@ -189,5 +211,22 @@ impl Recipe {
 impl Data {
     pub fn is_labelled(&self) -> bool {
         !self.unlabelled && self.augment.is_none_or(Augmentation::keeps_labels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shipped_recipe_is_valid_and_names_its_target() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("config/recipes");
+        let files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(!files.is_empty());
+        for file in files {
+            let recipe = Recipe::load(&file).unwrap().with_target_filled_in();
+            assert_eq!(file.file_stem().unwrap(), recipe.name.as_str());
+            assert!(!serde_json::to_string(&recipe).unwrap().contains("{target}"), "{file:?}");
+        }
     }
 }

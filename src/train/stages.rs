@@ -38,7 +38,8 @@ impl Stages<'_> {
     fn fit(&self, stage: &Stage, finished: &Finished) -> Result<PathBuf> {
         let mut train = Vec::new();
         for source in &stage.train {
-            let taught = (!stage.teachers.is_empty()).then(|| self.label(stage, &source.data, finished)).transpose()?;
+            let is_taught = !(stage.teachers.is_empty() || source.labels_only);
+            let taught = is_taught.then(|| self.label(stage, &source.data, finished)).transpose()?;
             train.push(json!({"windows": self.windows[&source.data], "taught": taught, "per_epoch": source.per_epoch}));
         }
         let mut job = json!({

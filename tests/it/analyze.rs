@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{aspectd, assert_valid, json_lines, project, run};
+use crate::support::{aspectd, assert_valid, copy_of_the_bundled_model, json_lines, project, run};
 
 #[test]
 fn a_review_becomes_the_documented_event() {
@@ -49,7 +49,7 @@ fn a_bad_record_is_reported_with_its_line_and_the_rest_go_on_in_order() {
         json_lines((0..300).map(|id| json!({"id": id, "text": "Good tea. ".repeat(id % 7)})))
     );
     let ran = run(aspectd().arg("analyze"), input)
-        .fails(1, &["line 1: not valid JSON", "line 302: the field \"text\" is a number"]);
+        .ends(1, &["line 1: not valid JSON", "line 302: the field \"text\" is a number"]);
     assert!(
         ran.events()
             .iter()
@@ -79,35 +79,32 @@ fn there_can_be_one_event_for_each_aspect() {
 
 #[test]
 fn wrong_calls_and_settings_exit_with_2() {
-    run(aspectd().args(["analyze", "--colour"]), "").fails(2, &["--colour"]);
-    run(aspectd().arg("run").env("ASPECTD__KAFKA__BROKER", "x"), "").fails(2, &["`broker`"]);
-    run(aspectd().args(["check", "--config", "absent.toml"]), "").fails(2, &["absent.toml"]);
-    run(aspectd().arg("run").env("ASPECTD__KAFKA__PROPERTIES__ACKS", "0"), "").fails(2, &["acks", "lose"]);
+    run(aspectd().args(["analyze", "--colour"]), "").ends(2, &["--colour"]);
+    run(aspectd().arg("run").env("ASPECTD__KAFKA__BROKER", "x"), "").ends(2, &["`broker`"]);
+    run(aspectd().args(["check", "--config", "absent.toml"]), "").ends(2, &["absent.toml"]);
+    run(aspectd().arg("run").env("ASPECTD__KAFKA__PROPERTIES__ACKS", "0"), "").ends(2, &["acks", "lose"]);
     let ran = run(aspectd().arg("run").env("ASPECTD__KAFKA__PROPERTIES__SASL_PASWORD", "hunter2"), "")
-        .fails(2, &["sasl.pasword"]);
+        .ends(2, &["sasl.pasword"]);
     assert!(!ran.stderr.contains("hunter2"));
 }
 
 #[test]
 fn a_missing_runtime_or_gpu_is_named() {
     run(aspectd().args(["analyze", "--text", "x"]).env("ORT_DYLIB_PATH", "absent.so"), "")
-        .fails(1, &["ORT_DYLIB_PATH", "absent.so"]);
+        .ends(1, &["ORT_DYLIB_PATH", "absent.so"]);
     run(aspectd().args(["analyze", "--text", "x", "--device", "cuda"]).env("CUDA_VISIBLE_DEVICES", ""), "")
-        .fails(1, &["cannot use the device cuda"]);
+        .ends(1, &["cannot use the device cuda"]);
 }
 
 #[test]
 fn a_damaged_or_newer_bundle_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    for entry in fs::read_dir(project("models/default")).unwrap().map(Result::unwrap) {
-        fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
-    }
+    let folder = copy_of_the_bundled_model();
     let analyze = || run(aspectd().args(["analyze", "--text", "x", "--model"]).arg(folder.path()), "");
     analyze().ok();
     fs::write(folder.path().join("cpu.onnx"), "cut short").unwrap();
-    analyze().fails(1, &["cpu.onnx", "checksum"]);
+    analyze().ends(1, &["cpu.onnx", "checksum"]);
     fs::write(folder.path().join("manifest.json"), r#"{"format": "aspectd.bundle/2"}"#).unwrap();
-    analyze().fails(1, &["aspectd.bundle/2", "upgrade"]);
+    analyze().ends(1, &["aspectd.bundle/2", "upgrade"]);
 }
 
 #[test]

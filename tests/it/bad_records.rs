@@ -1,9 +1,13 @@
 //! Dead letters: what becomes one, what stops the daemon instead, and how they come back.
 
+use std::fs;
+
+use aspectd::model::{Bundle, Model, bundle};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::daemon::DELIVERIES;
-use crate::support::{Broker, Daemon, Message, Topics, run};
+use crate::support::{Broker, Daemon, Message, Topics, copy_of_the_bundled_model, run};
 
 fn codes(letters: &[Message]) -> Vec<&str> {
     letters.iter().map(|letter| &*letter.headers["aspectd.error.code"]).collect()
@@ -52,6 +56,26 @@ fn each_bad_record_becomes_a_dead_letter_and_its_neighbours_become_events() {
     }
 }
 
+#[test]
+fn a_review_that_breaks_the_model_is_the_only_dead_letter_of_its_batch() {
+    let (folder, mut original) = (copy_of_the_bundled_model(), Bundle::open(None).unwrap());
+    // All bits set make the scales of this word's row not a number.
+    let word = Model::load(&original).unwrap().tokenizer.sentences("purple").unwrap()[0].tokens[0].id as usize;
+    let row_bytes = original.manifest.width / 32 * 18;
+    let mut words = original.read(bundle::WORDS).unwrap().to_vec();
+    words[word * row_bytes..][..row_bytes].fill(0xff);
+    original.manifest.files.insert(bundle::WORDS.to_owned(), hex::encode(Sha256::digest(&words)));
+    fs::write(folder.path().join(bundle::WORDS), words).unwrap();
+    fs::write(folder.path().join(bundle::MANIFEST), json!(original.manifest).to_string()).unwrap();
+
+    let topics = Topics::new(Broker::shared(), 1);
+    let text = |id| if id == 7 { "purple" } else { ["good", "very good", "very good food"][id % 3] };
+    topics.produce((0..30).map(|id| Message::new(json!({"id": id, "text": text(id)}).to_string())));
+    Daemon::start(&topics, &[&format!("model.path={}", folder.path().display())]).catch_up(&topics);
+    assert_eq!(ids(&topics), (0..30).filter(|&id| id != 7).map(|id| id.to_string()).collect::<Vec<_>>());
+    assert_eq!(codes(&topics.read(&topics.dead_letters)), ["analysis_failed"]);
+}
+
 /// Small reviews, one whose event is over 4,000 bytes, and one that is over that itself.
 fn oversized() -> Vec<Message> {
     let mut messages: Vec<_> = (0..40).map(Message::review).collect();
@@ -90,11 +114,15 @@ fn what_is_too_large_for_its_topic_still_makes_progress() {
 
 #[test]
 fn an_event_without_a_key_is_a_dead_letter_on_a_compacted_topic() {
-    let topics = Topics::with_output_settings(Broker::shared(), 1, &[("cleanup.policy", "compact")]);
-    topics.produce([Message::review(0), Message::new(r#"{"text": "Good"}"#), Message::review(2)]);
-    Daemon::start(&topics, &[DELIVERIES[1]]).catch_up(&topics);
-    assert_eq!(ids(&topics), ["0", "2"]);
-    assert_eq!(codes(&topics.read(&topics.dead_letters)), ["event_rejected"]);
+    // With the second, aspectd does not look at the topic, and hears of compaction from the broker.
+    for settings in [[DELIVERIES[0], "output.max_message_bytes="], [DELIVERIES[1], "output.max_message_bytes=1000000"]]
+    {
+        let topics = Topics::with_output_settings(Broker::shared(), 1, &[("cleanup.policy", "compact")]);
+        topics.produce([Message::review(0), Message::new(r#"{"text": "Good"}"#), Message::review(2)]);
+        Daemon::start(&topics, &settings).catch_up(&topics);
+        assert_eq!(ids(&topics), ["0", "2"]);
+        assert_eq!(codes(&topics.read(&topics.dead_letters)), ["event_rejected"]);
+    }
 }
 
 #[test]
@@ -103,7 +131,7 @@ fn a_topic_of_the_wrong_shape_stops_the_daemon_and_is_not_diverted() {
         let topics = Topics::new(Broker::shared(), 1);
         topics.produce((0..1000).map(|id| Message::new(json!({"id": id, "body": "Good"}).to_string())));
         run(&mut topics.command("run", &[delivery]), "")
-            .fails(1, &["200 of the last 200 records failed", "missing_text", "input.text_fields"]);
+            .ends(1, &["200 of the last 200 records failed", "missing_text", "input.text_fields"]);
         Daemon::start(&topics, &[delivery, "input.text_fields=body"]).catch_up(&topics);
         let (events, letters) = (ids(&topics).len(), topics.read(&topics.dead_letters).len());
         assert!(letters < 200 && events + letters >= 1000, "{events} events, {letters} letters");
@@ -124,7 +152,10 @@ fn replay_sends_each_dead_letter_back_once_and_fetches_omitted_originals() {
         "1 event_too_large 1 missing_text 2 waiting"
     );
     assert!(replay(&[]).contains("2 replayed") && replay(&[]).contains("0 replayed"));
-    assert_eq!(topics.read(&topics.input)[2..], originals);
+    assert_eq!(
+        topics.read(&topics.input)[2..],
+        originals.map(|original| original.with_header("aspectd.replayed", "true"))
+    );
 
     topics.output = Topics::new(Broker::shared(), 1).output;
     Daemon::start(&topics, &["input.text_fields=text,body"]).catch_up(&topics);

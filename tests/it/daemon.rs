@@ -169,7 +169,7 @@ fn check_and_run_name_a_missing_topic_or_broker() {
     let nobody = format!("kafka.brokers=127.0.0.1:{}", crate::support::free_port());
     for command in ["check", "run"] {
         let with = |setting| run(&mut topics.command(command, &[setting, "kafka.connect_timeout_ms=1"]), "");
-        with("input.topics=absent").fails(1, &["the topic absent does not exist"]);
-        with(&nobody).fails(1, &["cannot reach a Kafka broker at 127.0.0.1", "Connection refused"]);
+        with("input.topics=absent").ends(1, &["the topic absent does not exist"]);
+        with(&nobody).ends(1, &["cannot reach a Kafka broker at 127.0.0.1", "Connection refused"]);
     }
 }

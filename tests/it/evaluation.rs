@@ -98,3 +98,21 @@ fn eval_scores_by_language_and_polarity() {
         [50.0, 100.0, 50.0]
     );
 }
+
+#[test]
+fn the_report_compares_two_models_and_shows_errors_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let (data, report) = (folder.path().join("a.jsonl"), folder.path().join("report.html"));
+    let example = json!({"lang": "<i>", "text": "The waiter was rude. <script>alert(1)</script>", "aspects": [{"term": "waiter", "polarity": "positive"}]});
+    fs::write(&data, example.to_string()).unwrap();
+    let ran =
+        run(aspectd().args(["eval", "--json", "--against", "bundled", "--report"]).args([&report, &data]), "").ok();
+    let scores: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(
+        (&scores["errors"]["wrong_polarity"], &scores["against"]["f1_gain"]["mean"]),
+        (&json!(1), &json!({"value": 0.0, "low": 0.0, "high": 0.0}))
+    );
+    let html = fs::read_to_string(report).unwrap();
+    assert!(html.contains("The <u><mark>waiter</mark></u> was rude. &lt;script&gt;") && html.contains("<svg"));
+    assert!(!html.contains("<script") && !html.contains("<i>"));
+}

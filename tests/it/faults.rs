@@ -30,6 +30,7 @@ struct Cluster {
     broker: Broker,
     settings: Vec<&'static str>,
     random: fastrand::Rng,
+    started: usize,
     produced: usize,
     reviews_per_fault: usize,
 }
@@ -40,7 +41,13 @@ fn partitions(replica: &Daemon) -> u64 {
 
 impl Cluster {
     fn start_replica(&mut self) {
-        self.replicas.push(Daemon::start(&self.topics, &self.settings));
+        // Every other replica is a static member.
+        self.started += 1;
+        let instance = format!(
+            "kafka.instance_id={}",
+            if self.started.is_multiple_of(2) { self.started.to_string() } else { String::new() }
+        );
+        self.replicas.push(Daemon::start(&self.topics, &[&self.settings[..], &[&instance]].concat()));
     }
 
     fn wait_for_balance(&mut self) {
@@ -132,6 +139,7 @@ fn survive(delivery: &'static str, protocol: &'static str) {
         broker,
         settings,
         random,
+        started: 0,
         produced: 0,
         reviews_per_fault: reviews.div_ceil(faults),
     };

@@ -55,7 +55,7 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
 #[test]
 fn every_saving_of_a_table_gives_the_same_reviews() {
     let separated = |separator: &str| {
-        format!("id|text|lang\n1|\"Good soup, \"\"really\"\"\"|en\n2|\"Très bon\nMerci\"|fr\n3|\"好吃; 便宜\"|zh\n")
+        "id|text|lang\n1|\"Good soup, \"\"really\"\"\"|en\n2|\"Très bon\nMerci\"|fr\n3|\"好吃; 便宜\"|zh\n"
             .replace('|', separator)
     };
     let tables = [
@@ -69,7 +69,7 @@ fn every_saving_of_a_table_gives_the_same_reviews() {
         format!("Text\n\n{CSV}"),
         CSV.replace("id,text,lang", " ID ,\"Text\",LANG"),
         CSV.replace("\n3,", "\n\n,,\nid,text,lang\n3,"),
-        CSV.replace(",en\n", ",en,,\n"),
+        CSV.replace(",en\n", ",en,\n").replace(",fr\n", ",fr,\n").replace(",zh\n", ",zh,\n"),
     ];
     for table in tables {
         for (index, bytes) in encodings(&table).into_iter().enumerate() {
@@ -152,5 +152,31 @@ fn a_named_encoding_is_used_and_a_cut_archive_is_an_error() {
     let events = run(aspectd().args(["analyze", "--encoding", "latin1"]), b"id;text\ncaf\xe9;Bon\n").ok().events();
     assert_eq!(events[0]["review_id"], "café");
     let archive = gzip(JSONL.as_bytes());
-    run(aspectd().arg("analyze"), &archive[..archive.len() - 12]).fails(1, &["standard input"]);
+    run(aspectd().arg("analyze"), &archive[..archive.len() - 12]).ends(1, &["standard input"]);
+}
+
+#[test]
+fn a_review_that_says_text_is_not_taken_for_the_header() {
+    let lines = ["Great screen", "Fine for calls, text, and email", "Slow"];
+    assert_eq!(read("a.txt", lines.join("\n")), lines);
+    assert_eq!(read("a.csv", format!("text\n{}", lines.join("\n"))), lines);
+    assert_starts(
+        read("a.csv", "id,body,type\n1,Good,photo\n2,Bad,text\n3,Nice,video"),
+        &["error: no column is named"],
+    );
+    assert_starts(read("a.txt", "Export\nid,review,stars\n1,Good,5\n2,Bad,1"), &["error: no column is named"]);
+}
+
+#[test]
+fn a_stray_separator_quote_or_bracket_never_goes_unreported() {
+    assert_starts(
+        read("a.csv", "id,text,lang\n1,Good soup, bad wine,\n2,fine,en"),
+        &["error: line 2: the row has 4 cells", "2 en fine"],
+    );
+    assert_starts(
+        read("a.tsv", "id\ttext\n1\t\"Great\n2\tBad\n3\tScreen is 15\"\n"),
+        &["error: line 2: a quote", "2 Bad", "3 Screen is 15\""],
+    );
+    let json = "[\n{\"text\":\"15\" wide\"},\n{\"text\":\"b\"},\n{\"text\":\"c\",\n{\"text\":\"d\"}\n]";
+    assert_starts(read("a.json", json), &["error: line 2", "b", "error: line 4", "d"]);
 }

@@ -4,6 +4,7 @@
 mod analyze;
 mod bad_records;
 mod daemon;
+mod data;
 mod evaluation;
 mod faults;
 mod files;

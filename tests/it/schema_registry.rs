@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
-use crate::support::{Broker, Daemon, Message, Topics, assert_valid, project, run};
+use crate::support::{Broker, Daemon, Message, Topics, assert_valid, project, run, serve_http};
 
 #[derive(Default)]
 struct Registry {
@@ -53,13 +53,7 @@ fn serve() -> (String, Arc<Mutex<Registry>>) {
         };
         (status, answer.to_string())
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        runtime.block_on(async { axum::serve(listener, axum::Router::new().fallback(handle)).await })
-    });
-    (url, registry)
+    (serve_http(axum::Router::new().fallback(handle)), registry)
 }
 
 fn confluent_client(action: &str, url: &str, input: String) -> String {
@@ -86,7 +80,7 @@ fn framed_records_go_in_and_out_and_an_outage_makes_no_dead_letter() {
     ];
     let topics = Topics::new(Broker::shared(), 1);
     let wrong_password = [&base[..], &["schema_registry.password=wrong", "output.format=avro"]].concat();
-    run(&mut topics.command("run", &wrong_password), "").fails(1, &["401", "schema_registry.username and password"]);
+    run(&mut topics.command("run", &wrong_password), "").ends(1, &["401", "schema_registry.username and password"]);
 
     for (format, events) in
         [("avro", "review"), ("avro", "aspect"), ("json-schema", "review"), ("json-schema", "aspect")]

@@ -103,7 +103,7 @@ fn each_kind_of_security_carries_reviews_and_each_mistake_is_named() {
         (connect(ports[0], "plaintext"), "security.protocol"),
     ] {
         let settings = expand(&settings) + " kafka.connect_timeout_ms=1";
-        let ran = run(&mut topics.command("run", &settings.split(' ').collect::<Vec<_>>()), "").fails(1, &[cause]);
+        let ran = run(&mut topics.command("run", &settings.split(' ').collect::<Vec<_>>()), "").ends(1, &[cause]);
         assert!(!ran.stderr.contains("hunter2"));
     }
 }

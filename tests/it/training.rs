@@ -61,6 +61,6 @@ fn a_wrong_recipe_is_refused_before_any_training() {
     ] {
         let recipe = folder.path().join("recipe.toml");
         fs::write(&recipe, smoke.replace(right, wrong)).unwrap();
-        run(&mut train(&recipe, folder.path()), "").fails(status, &[cause]);
+        run(&mut train(&recipe, folder.path()), "").ends(status, &[cause]);
     }
 }

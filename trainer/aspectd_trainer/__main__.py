@@ -26,6 +26,10 @@ def main() -> None:
             from .export import ExportJob, export
 
             export(ExportJob(**job))
+        case "translate":
+            from .translate import TranslateJob, translate
+
+            translate(TranslateJob(**job))
         case unknown:
             sys.exit(f"unknown job {unknown!r}")
 

@@ -16,7 +16,7 @@ from .batches import NO_TAG, Batch, Row, Window, collate, pack, read_windows
 from .device import DEVICE, describe, mixed_precision
 from .encoder import Tagger
 from .label import FEATURES
-from .pretrained import from_pretrained
+from .pretrained import SourceError, from_pretrained
 from .progress import Progress
 from .selection import span_f1
 
@@ -57,6 +57,8 @@ def starting_point(job: FitJob) -> Tagger:
         )
     # The model trains on the very table that it will be served with.
     tagger.words = embeddings.round_trip(tagger.words)
+    if (job.feature_layer or 0) > tagger.shape.layers:
+        raise SourceError(f"features.student_layer is past layer {tagger.shape.layers}, the last")
     tagger.freeze(job.frozen_layers)
     tagger.dropout.rate = job.dropout
     return tagger.to(DEVICE)
@@ -82,20 +84,22 @@ def batch_loss(job: FitJob, tagger: Tagger, projection: nn.Linear, batch: Batch)
     logits, states = tagger(batch)
     tokens = batch.ids.numel()
     hard = functional.cross_entropy(
-        logits.flatten(0, 1), batch.tags.flatten(), ignore_index=NO_TAG, reduction="sum"
+        logits.flatten(0, 1), batch.tags.flatten(), ignore_index=NO_TAG, reduction="none"
     )
     if batch.taught is None:
-        return hard / tokens
+        return hard.sum() / tokens
     soft, features = batch.taught.tensor_split([len(job.labels)], -1)
-    real = (batch.segments > 0)[..., None]
+    # Padding, and data that is learnt from its labels alone, have rows of zeros.
+    is_taught = soft.sum(-1, keepdim=True) > 0
     if job.loss == "mse":
-        loss = ((logits.softmax(-1) - soft).square() * real).sum()
+        loss = ((logits.softmax(-1) - soft).square() * is_taught).sum()
     else:
         loss = functional.kl_div(logits.log_softmax(-1), soft, reduction="sum")
     if job.feature_layer is not None:
-        error = (projection(states[job.feature_layer - 1]).float() - features) * real
+        error = (projection(states[job.feature_layer - 1]).float() - features) * is_taught
         loss = loss + job.feature_weight * error.square().mean(-1).sum()
-    return (loss + job.label_weight * hard) / tokens
+    hard = hard * torch.where(is_taught.flatten(), job.label_weight, 1.0)
+    return (loss + hard.sum()) / tokens
 
 
 def fit(job: FitJob) -> None:

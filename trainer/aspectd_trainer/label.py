@@ -11,6 +11,7 @@ from torch import Tensor
 from .batches import Window, attach, in_batches, read_windows
 from .device import DEVICE, mixed_precision
 from .encoder import Tagger
+from .pretrained import SourceError
 from .progress import Progress
 
 FEATURES = 192
@@ -54,6 +55,8 @@ def label(job: LabelJob) -> None:
     teachers = [Tagger.load(Path(teacher["folder"])).to(DEVICE) for teacher in job.teachers]
     weights = torch.tensor([teacher["weight"] for teacher in job.teachers], device=DEVICE)
     layer = job.feature_layer
+    if (layer or 0) > teachers[0].shape.layers:
+        raise SourceError("features.teacher_layer is past the teacher's last layer")
     basis = None if layer is None else feature_basis(teachers[0], layer, job)
     windows = read_windows(job.windows)
     columns = teachers[0].shape.labels + (0 if layer is None else FEATURES)

@@ -24,7 +24,9 @@ class Progress:
         now = time.monotonic()
         if self.bar.disable and now - self.logged > LOG_SECONDS:
             self.logged = now
-            minutes = (now - self.started) / (self.done - self.first) * (self.total - self.done) / 60
+            minutes = (
+                (now - self.started) / (self.done - self.first) * (self.total - self.done) / 60
+            )
             self.say(f"{self.unit} {self.done} of {self.total}, {minutes:.0f} min left. {note}")
 
     def say(self, message: str) -> None:

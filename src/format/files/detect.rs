@@ -1,29 +1,9 @@
 //! Tells a file's format from its name and its first lines.
 
-use std::io::{self, BufRead};
 use std::path::Path;
 
 use super::FileFormat;
-use super::table::{SEPARATORS, find_header, looks_like_names, sample_rows};
-use crate::format::encoding::Stream;
-
-const SAMPLE_BYTES: usize = 1 << 16;
-
-/// Takes the start of the stream. From a pipe it takes only what has arrived once there is a
-/// whole line, since the next may be hours away.
-pub fn sample(stream: &mut Stream, is_file: bool) -> io::Result<Vec<u8>> {
-    let mut sample = Vec::new();
-    while sample.len() < SAMPLE_BYTES && (is_file || !sample.trim_ascii_start().contains(&b'\n')) {
-        let buffer = stream.fill_buf()?;
-        if buffer.is_empty() {
-            break;
-        }
-        sample.extend(buffer);
-        let length = buffer.len();
-        stream.consume(length);
-    }
-    Ok(sample)
-}
+use super::table::{SEPARATORS, can_start_table, find_header, looks_like_names, sample_rows};
 
 pub fn format(path: &Path, sample: &str, text_fields: &[String]) -> FileFormat {
     let name = path.to_string_lossy().to_lowercase();
@@ -59,10 +39,17 @@ fn is_table(sample: &str, text_fields: &[String], is_named_as_text: bool) -> boo
     // A table without the text column must be refused, not read as prose.
     SEPARATORS.iter().any(|&separator| {
         let rows = sample_rows(sample, separator);
-        let Some((names, rest)) = rows.split_first() else { return false };
-        let is_header = names.len() > 1
-            && looks_like_names(names)
-            && names.iter().all(|name| !name.starts_with(' ') && !name.contains(|c: char| c > '\u{2e7f}'));
-        is_header && !rest.is_empty() && rest.iter().take(3).all(|row| row.len() == names.len())
+        (0..rows.len().min(5)).any(|index| {
+            let (names, rest) = (&rows[index], &rows[index + 1..]);
+            let is_name = |name: &String| !name.starts_with(' ') && !name.contains(|c: char| c > '\u{2e7f}');
+            let is_header = names.len() > 1
+                && looks_like_names(names)
+                && names.iter().all(is_name)
+                && names.iter().any(|name| !name.is_empty());
+            is_header
+                && can_start_table(&rows, index)
+                && !rest.is_empty()
+                && rest.iter().take(3).all(|row| row.len() == names.len())
+        })
     })
 }

@@ -56,10 +56,16 @@ impl JsonValues {
     }
 
     fn value(&mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let (mut depth, mut is_in_string, mut is_escaped) = (0_usize, false, false);
+        let (mut bytes, mut open) = (Vec::new(), Vec::new());
+        let (mut previous, mut is_in_string, mut is_escaped) = (0, false, false);
         while let Some(byte) = self.peek()? {
-            if depth == 0 && !is_in_string && !bytes.is_empty() && matches!(byte, b',' | b']' | b'\n') {
+            let is_past_end = match open.last() {
+                None => !bytes.is_empty() && matches!(byte, b',' | b']' | b'\n'),
+                // Within an object these can only mean that it was never closed.
+                Some(b'{') => byte == b']' || (byte == b'{' && previous != b':'),
+                Some(_) => false,
+            };
+            if is_past_end && !is_in_string {
                 break;
             }
             self.take(byte);
@@ -73,11 +79,12 @@ impl JsonValues {
                 // No string holds a raw newline, so a quote is missing on this line alone.
                 b'\n' => is_in_string = false,
                 _ if is_in_string => {}
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' if depth <= 1 => break,
-                b'}' | b']' => depth -= 1,
+                b'{' | b'[' if open.len() < self.limit => open.push(byte),
+                b'}' | b']' if open.len() <= 1 => break,
+                b'}' | b']' => drop(open.pop()),
                 _ => {}
             }
+            previous = if byte.is_ascii_whitespace() { previous } else { byte };
         }
         Ok(bytes)
     }

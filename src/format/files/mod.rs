@@ -4,10 +4,11 @@ mod detect;
 mod json;
 mod lines;
 mod rows;
+mod sample;
 mod table;
 
 use std::fs::File;
-use std::io::{self, BufRead};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -78,12 +79,10 @@ impl FileReader {
     }
 
     pub fn read(&self, input: impl io::Read + Send + 'static, path: &Path) -> Result<Records> {
-        let mut stream = as_utf8(input, self.encoding)?;
-        let sample = detect::sample(&mut stream, path.is_file()).context("cannot read the start")?;
-        let text = String::from_utf8_lossy(&sample).into_owned();
+        let (text, stream) =
+            sample::take(as_utf8(input, self.encoding)?, path.is_file()).context("cannot read the start")?;
         let format = self.format.unwrap_or_else(|| detect::format(path, &text, &self.mapping.0.text_fields));
         ensure!(self.format.is_some() || text.matches('\0').count() * 20 <= text.len(), "this is not a text file");
-        let stream: Box<dyn BufRead + Send> = Box::new(io::Read::chain(io::Cursor::new(sample), stream));
 
         let mapping = self.mapping.clone();
         // JSON can spell one character in 12 bytes, and a record has other fields too.

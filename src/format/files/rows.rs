@@ -17,6 +17,8 @@ pub struct Row {
 pub struct Rows {
     lines: Lines,
     separator: u8,
+    /// The cells in a row, once the header is known.
+    width: Option<usize>,
     unread: VecDeque<Line>,
 }
 
@@ -28,8 +30,8 @@ enum Quoted {
 }
 
 impl Rows {
-    pub fn new(lines: Lines, separator: u8) -> Self {
-        Self { lines, separator, unread: VecDeque::new() }
+    pub fn new(lines: Lines, separator: u8, width: Option<usize>) -> Self {
+        Self { lines, separator, width, unread: VecDeque::new() }
     }
 
     fn next_line(&mut self) -> io::Result<Option<Line>> {
@@ -43,7 +45,12 @@ impl Rows {
             return Ok(Some(Row { line, cells: Err(too_long(self.lines.limit)) }));
         }
         let mut used = vec![first];
-        let cells = self.cells(&mut used)?;
+        let mut cells = self.cells(&mut used)?;
+        // Tab-separated files often quote nothing, and a review seldom holds a tab on every line.
+        let is_whole_row = |line: &Line| Some(line.bytes.split(|&byte| byte == b'\t').count()) == self.width;
+        if self.separator == b'\t' && used.len() > 1 && used.iter().all(is_whole_row) {
+            cells = None;
+        }
         if cells.is_none() {
             used.drain(1..).rev().for_each(|line| self.unread.push_front(line));
         }
@@ -83,6 +90,9 @@ impl Rows {
             cells.push(cell);
             if at == used[used.len() - 1].bytes.len() {
                 return Ok(Some(cells));
+            }
+            if used.len() > 1 && self.width.is_some_and(|width| cells.len() > width + 8) {
+                return Ok(None);
             }
             at += 1;
         }

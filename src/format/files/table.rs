@@ -19,13 +19,15 @@ pub struct Header {
     /// Rows before it are titles and notes.
     pub row: usize,
     pub names: Vec<String>,
+    /// More than the names, if every row ends with separators that the header lacks.
+    width: usize,
 }
 
 /// The first rows of a sample. A malformed one has no cells.
 pub fn sample_rows(sample: &str, separator: u8) -> Vec<Vec<String>> {
     let lines = Lines::new(Box::new(Cursor::new(sample.to_owned())), usize::MAX);
     let text = |cell: &Vec<u8>| String::from_utf8_lossy(cell).into_owned();
-    Rows::new(lines, separator)
+    Rows::new(lines, separator, None)
         .take(SAMPLE_ROWS)
         .flatten()
         .map(|row| row.cells.unwrap_or_default().iter().map(text).collect())
@@ -39,31 +41,45 @@ fn is_same_name(header: &str, field: &str) -> bool {
     plain(header) == plain(field)
 }
 
+fn filled(cells: &[String]) -> usize {
+    cells.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+/// Whether a table can start at this row. Below the first, it must stand out from the titles
+/// above it and have its own rows under it, or a review that says "text" would pass for a header.
+pub fn can_start_table(rows: &[Vec<String>], index: usize) -> bool {
+    let (above, names) = (&rows[..index], &rows[index]);
+    if above.iter().all(|row| filled(row) == 0) {
+        return true;
+    }
+    let is_prose = |row: &[String]| row.iter().skip(1).all(|cell| cell.is_empty() || cell.starts_with(' '));
+    let is_title =
+        |row: &Vec<String>| filled(row) < filled(names) || (is_prose(row) && (index <= 2 || filled(names) == 1));
+    let below: Vec<_> = rows[index + 1..].iter().filter(|row| filled(row) > 0).collect();
+    let fitting = below.iter().filter(|row| names.len() == 1 || row.len() == names.len()).count();
+    above.iter().rev().take_while(|row| filled(row) > 0).all(is_title) && fitting * 2 > below.len()
+}
+
 /// The header is the first row that names a text column, under the separator that splits it most.
+/// A row of one cell comes last, since a title may be the text column's name too.
 pub fn find_header(sample: &str, separators: &[u8], text_fields: &[String]) -> Option<Header> {
-    let under = |&separator: &u8| {
-        let names_text = |(_, names): &(usize, Vec<String>)| {
-            names.iter().any(|name| text_fields.iter().any(|field| is_same_name(name, field)))
-        };
-        let mut candidates = sample_rows(sample, separator)
-            .into_iter()
-            .enumerate()
-            .filter(names_text)
-            .map(|(row, names)| Header { separator, row, names });
-        let first = candidates.next()?;
-        // A title that happens to be the text column's name stands alone in its row.
-        let is_lone = |header: &Header| header.names.iter().filter(|name| !name.trim().is_empty()).count() == 1;
-        Some(if is_lone(&first) {
-            candidates.find(|next| !is_lone(next) && next.row <= first.row + 3).unwrap_or(first)
-        } else {
-            first
-        })
-    };
-    separators
-        .iter()
-        .rev()
-        .filter_map(under)
-        .max_by_key(|header| (header.names.len() > 1, std::cmp::Reverse(header.row), header.names.len()))
+    let mut candidates = Vec::new();
+    for &separator in separators {
+        let rows = sample_rows(sample, separator);
+        for (row, names) in rows.iter().enumerate() {
+            if names.iter().any(|name| text_fields.iter().any(|field| is_same_name(name, field)))
+                && can_start_table(&rows, row)
+            {
+                let mut widths = rows[row + 1..].iter().filter(|cells| filled(cells) > 0).map(Vec::len);
+                let first = widths.next().unwrap_or(0);
+                let width = if widths.all(|width| width == first) { first.max(names.len()) } else { names.len() };
+                candidates.push(Header { separator, row, names: names.clone(), width });
+            }
+        }
+    }
+    candidates.into_iter().min_by_key(|header| {
+        (header.names.len() == 1, filled(&header.names) == 1, header.row, std::cmp::Reverse(header.names.len()))
+    })
 }
 
 pub fn open(lines: Lines, sample: &str, format: FileFormat, mapping: Mapping) -> Result<Records> {
@@ -95,13 +111,15 @@ pub fn open(lines: Lines, sample: &str, format: FileFormat, mapping: Mapping) ->
     let table = Table { header, columns, mapping };
     // With one column there is no separator, and a comma is part of the text.
     let separator = if table.header.names.len() == 1 { b'\n' } else { table.header.separator };
-    Ok(Box::new(Rows::new(lines, separator).skip(table.header.row + 1).filter_map(move |row| {
-        row.map(|row| match row.cells {
-            Ok(cells) => table.record(row.line, &cells),
-            Err(cause) => Some(FileRecord::bad(row.line, cause)),
-        })
-        .transpose()
-    })))
+    Ok(Box::new(Rows::new(lines, separator, Some(table.header.width)).skip(table.header.row + 1).filter_map(
+        move |row| {
+            row.map(|row| match row.cells {
+                Ok(cells) => table.record(row.line, &cells),
+                Err(cause) => Some(FileRecord::bad(row.line, cause)),
+            })
+            .transpose()
+        },
+    )))
 }
 
 /// Short cells with no sentence marks, as names are and reviews are not.
@@ -138,7 +156,10 @@ impl Table {
         let has_text_cell =
             self.columns.iter().any(|(field, index)| text_fields.contains(field) && *index < cells.len());
         let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
-        if filled > names.len() || !has_text_cell {
+        // A surplus cell, even an empty one, may come from a separator in the text.
+        let ends_with_text =
+            self.columns.iter().any(|(field, index)| text_fields.contains(field) && index + 1 == names.len());
+        if filled > names.len() || (cells.len() > self.header.width && !ends_with_text) || !has_text_cell {
             let cause = format!(
                 "the row has {} cells and the header {named}; a cell that holds the separator needs quotes",
                 cells.len()

@@ -55,7 +55,7 @@ impl Daemon {
 
     #[track_caller]
     pub fn catch_up(&mut self, topics: &Topics) {
-        self.wait_until("every record is committed", |_| topics.lag() == 0);
+        self.wait_until("every record is committed", |_| topics.lag() == Some(0));
     }
 
     pub fn signal(&self, name: &str) {
@@ -72,7 +72,7 @@ impl Daemon {
     #[track_caller]
     pub fn stop(&mut self) {
         self.signal("TERM");
-        assert_eq!(self.exit_status(), Some(0));
+        assert_eq!(self.exit_status(), 0);
     }
 }
 

@@ -21,6 +21,14 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+pub fn copy_of_the_bundled_model() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for entry in project("models/default").read_dir().unwrap().map(Result::unwrap) {
+        std::fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+    }
+    folder
+}
+
 pub fn aspectd() -> Command {
     Command::new(env!("CARGO_BIN_EXE_aspectd"))
 }
@@ -41,7 +49,7 @@ impl Ran {
 
     /// Asserts the exit status, and that the output holds each of the phrases.
     #[track_caller]
-    pub fn fails(self, status: i32, phrases: &[&str]) -> Self {
+    pub fn ends(self, status: i32, phrases: &[&str]) -> Self {
         assert_eq!(self.status, status, "{self:#?}");
         for phrase in phrases {
             assert!(self.stderr.contains(phrase) || self.stdout.contains(phrase), "no {phrase:?} in {self:#?}");
@@ -103,4 +111,13 @@ pub fn assert_valid(schema_file: &str, events: &[Value]) {
             "{event} has an unpublished field"
         );
     }
+}
+
+/// Serves on a free port until the tests end, and gives the address.
+pub fn serve_http(routes: axum::Router) -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, routes).await }));
+    url
 }
