@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Example, Label, span_of_code_points};
+use crate::format::language_tag;
 use crate::review::{ByteSpan, OffsetCounter, OffsetUnit, Polarity};
 
 const SCHEMA: &str = "aspectd.labelled/1";
@@ -59,7 +60,7 @@ fn parse_line(line: &str) -> Result<Example> {
         labels,
         translation_of: record.translation_of,
         id: record.id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned)),
-        lang: record.lang,
+        lang: record.lang.map(|typed| language_tag(&typed).unwrap_or(typed)),
         text: record.text,
         ..Example::default()
     })

@@ -55,7 +55,7 @@ impl Mapping {
             })
         };
         review.id = optional(&self.0.id_field, id);
-        review.lang = optional(&self.0.lang_field, language_tag);
+        review.lang = optional(&self.0.lang_field, |value| language_tag(value.as_str()?));
         review.timestamp = optional(&self.0.timestamp_field, timestamp::parse);
         self.within_limit(review)
     }
@@ -141,8 +141,8 @@ fn id(value: &Value) -> Option<String> {
 }
 
 /// A BCP 47 tag in its usual spelling: `PT_br` becomes `pt-BR`.
-fn language_tag(value: &Value) -> Option<String> {
-    let tag = value.as_str().filter(|tag| tag.len() <= 35)?.trim().to_ascii_lowercase();
+pub fn language_tag(typed: &str) -> Option<String> {
+    let tag = (typed.len() <= 35).then_some(typed)?.trim().to_ascii_lowercase();
     let spell = |(index, part): (usize, &str)| match (index, part.len()) {
         (0, 2..=3) if part.bytes().all(|byte| byte.is_ascii_alphabetic()) => Some(part.to_owned()),
         _ if index == 0 || !part.bytes().all(|byte| byte.is_ascii_alphanumeric()) => None,

@@ -60,7 +60,8 @@ fn each_bad_record_becomes_a_dead_letter_and_its_neighbours_become_events() {
 fn a_review_that_breaks_the_model_is_the_only_dead_letter_of_its_batch() {
     let (folder, mut original) = (copy_of_the_bundled_model(), Bundle::open(None).unwrap());
     // All bits set make the scales of this word's row not a number.
-    let word = Model::load(&original).unwrap().tokenizer.sentences("purple").unwrap()[0].tokens[0].id as usize;
+    let word =
+        Model::load(&original).unwrap().tokenizer.sentences("computer").unwrap()[0].tokens.last().unwrap().id as usize;
     let row_bytes = original.manifest.width / 32 * 18;
     let mut words = original.read(bundle::WORDS).unwrap().to_vec();
     words[word * row_bytes..][..row_bytes].fill(0xff);
@@ -69,7 +70,7 @@ fn a_review_that_breaks_the_model_is_the_only_dead_letter_of_its_batch() {
     fs::write(folder.path().join(bundle::MANIFEST), json!(original.manifest).to_string()).unwrap();
 
     let topics = Topics::new(Broker::shared(), 1);
-    let text = |id| if id == 7 { "purple" } else { ["good", "very good", "very good food"][id % 3] };
+    let text = |id: usize| if id == 7 { "computer" } else { ["good", "very good", "very good food"][id % 3] };
     topics.produce((0..30).map(|id| Message::new(json!({"id": id, "text": text(id)}).to_string())));
     Daemon::start(&topics, &[&format!("model.path={}", folder.path().display())]).catch_up(&topics);
     assert_eq!(ids(&topics), (0..30).filter(|&id| id != 7).map(|id| id.to_string()).collect::<Vec<_>>());

@@ -85,7 +85,7 @@ fn eval_scores_by_language_and_polarity() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let examples = [
         example("en", "The soup was delicious.", "soup", "positive"),
-        example("en", "The waiter was rude.", "waiter", "positive"),
+        example("EN", "The waiter was rude.", "waiter", "positive"),
         example("fr", "Le service était lent.", "service", "negative"),
     ];
     fs::write(&file, json_lines(examples)).unwrap();

@@ -62,8 +62,9 @@ class Layer(nn.Module):
         context = (scores + mask.to(scores.dtype)).softmax(-1) @ value
         mixed = self.mix(context.transpose(1, 2).reshape(rows, length, width))
         hidden = self.mix_norm(hidden + dropout(mixed))
-        hidden = self.down_norm(hidden + dropout(self.down(functional.gelu(self.up(hidden)))))
-        return hidden
+        lowered = self.down(functional.gelu(self.up(hidden)))
+        output: Tensor = self.down_norm(hidden + dropout(lowered))
+        return output
 
 
 class Tagger(nn.Module):

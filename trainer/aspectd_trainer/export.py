@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from . import embeddings
 from .batches import Window, read_windows
 from .device import DEVICE
-from .encoder import Tagger
+from .encoder import Layer, Tagger
 from .graph import Graph
 from .int8 import QuantisedLinear, input_ranges
 
@@ -55,17 +55,17 @@ def write_cpu_graph(tagger: Tagger, sample: list[Window], file: Path) -> None:
         return graph.apply("LayerNormalization", values, norm.weight, norm.bias, epsilon=norm.eps)
 
     hidden = normalise(add_positions(graph, "words", tagger.positions.weight), tagger.norm)
-    for layer in tagger.layers:
+    for layer in (module for module in tagger.layers if isinstance(module, Layer)):
         qkv, mix, up, down = (
             QuantisedLinear(linear, ranges[linear])
-            for linear in map(layer.get_submodule, ("qkv", "mix", "up", "down"))
-            if isinstance(linear, nn.Linear)
+            for linear in (layer.qkv, layer.mix, layer.up, layer.down)
         )
         quantised = qkv.quantise(graph, hidden)
         # Attention is linear in its values, so they can carry the next layer's smoothing.
+        gains: list[Tensor | float] = [1.0, 1.0, mix.smoothing]
         query, key, value = (
             qkv.multiply(graph, quantised, slice(i * shape.width, (i + 1) * shape.width), gain)
-            for i, gain in enumerate((1.0, 1.0, mix.smoothing))
+            for i, gain in enumerate(gains)
         )
         context = graph.apply(
             "com.microsoft.MultiHeadAttention", query, key, value, num_heads=shape.heads

@@ -83,7 +83,7 @@ def plan_epochs(job: FitJob) -> list[list[Row]]:
 def batch_loss(job: FitJob, tagger: Tagger, projection: nn.Linear, batch: Batch) -> Tensor:
     logits, states = tagger(batch)
     tokens = batch.ids.numel()
-    hard = functional.cross_entropy(
+    hard: Tensor = functional.cross_entropy(
         logits.flatten(0, 1), batch.tags.flatten(), ignore_index=NO_TAG, reduction="none"
     )
     if batch.taught is None:
@@ -91,6 +91,7 @@ def batch_loss(job: FitJob, tagger: Tagger, projection: nn.Linear, batch: Batch)
     soft, features = batch.taught.tensor_split([len(job.labels)], -1)
     # Padding, and data that is learnt from its labels alone, have rows of zeros.
     is_taught = soft.sum(-1, keepdim=True) > 0
+    loss: Tensor
     if job.loss == "mse":
         loss = ((logits.softmax(-1) - soft).square() * is_taught).sum()
     else:
