@@ -1,0 +1,96 @@
+"""What the benchmarks share: their command line, the reviews, and running aspectd."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+PROJECT = Path(__file__).resolve().parent.parent
+ASPECTD = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")) / "release/aspectd"
+BUNDLE = PROJECT / "models/default"
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Review:
+    id: str
+    lang: str
+    sentences: list[str]
+
+    def record(self) -> Json:
+        return {"id": self.id, "text": " ".join(self.sentences)}
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_megabytes: float
+    events: list[Json]
+
+
+def main(parts: list[Callable[[Path], None]]) -> None:
+    """Runs the parts that the command line names, or all. Each is given the data folder."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "aspectd"
+    cache = Path(os.environ.get("ASPECTD__CACHE_DIR", cache))
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--data", type=Path, default=cache / "data", metavar="DIR")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(by_name):
+        parser.error(f"there is no part {', '.join(unknown)}; there are {', '.join(by_name)}")
+    # The first run on a machine may have to install ONNX Runtime.
+    analyze([{"text": "Good soup."}])
+    for name in arguments.parts or by_name:
+        print(f"\n{name}: {by_name[name].__doc__}", flush=True)
+        by_name[name](arguments.data)
+
+
+def find(data: Path, pattern: str) -> list[Path]:
+    files = sorted(data.glob(pattern))
+    if not files:
+        raise SystemExit(f"no {pattern} in {data}; run `aspectd data fetch`, or give --data")
+    return files
+
+
+def semeval_reviews(data: Path) -> list[Review]:
+    reviews = []
+    for file in find(data, "semeval2016/restaurants-*-test.xml"):
+        lang = file.stem.split("-")[1]
+        for number, review in enumerate(ElementTree.parse(file).iter("Review")):
+            sentences = [text.text for text in review.iter("text") if text.text]
+            reviews.append(Review(f"{lang}-{number}", lang, sentences))
+    return reviews
+
+
+def peak_megabytes(pid: int) -> float:
+    """Linux's high-water mark of resident memory. `wait4` would count this process's too."""
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith("VmHWM:"):
+            return int(line.split()[1]) * 1024 / 1e6
+    return 0.0
+
+
+def analyze(records: Iterable[Json]) -> Run:
+    """Times the whole process, from its start to its exit."""
+    with tempfile.TemporaryDirectory() as folder:
+        reviews, events = Path(folder, "reviews.jsonl"), Path(folder, "events.jsonl")
+        reviews.write_text("".join(json.dumps(record) + "\n" for record in records))
+        with events.open("wb") as out:
+            started, peak = time.perf_counter(), 0.0
+            child = subprocess.Popen([ASPECTD, "analyze", "--device", "cpu", reviews], stdout=out)
+            while child.poll() is None:
+                peak = max(peak, peak_megabytes(child.pid))
+                time.sleep(0.01)
+            seconds = time.perf_counter() - started
+        if child.returncode != 0:
+            raise SystemExit(f"aspectd analyze ended with {child.returncode}")
+        return Run(seconds, peak, [json.loads(line) for line in events.read_bytes().splitlines()])
