@@ -46,7 +46,7 @@ def start(_: Path) -> None:
 
 
 def length(data: Path) -> None:
-    """400,000 characters, cut into reviews of each length; linear time gives equal rows"""
+    """200,000 characters, cut into reviews of each length; linear time gives equal rows"""
     prose = " ".join(review.record()["text"] for review in semeval_reviews(data))
     shapes = {
         "prose": prose,
@@ -55,7 +55,7 @@ def length(data: Path) -> None:
         "unclosed markup": "<a b='&amp <!-- " * 1000,
     }
     for shape, text in shapes.items():
-        text = (text * (400_000 // len(text) + 1))[:400_000]
+        text = (text * (200_000 // len(text) + 1))[:200_000]
         for size in (1000, 10_000, 100_000):
             run = analyze({"text": text[at : at + size]} for at in range(0, len(text), size))
             print(f"{shape:<16} {size:>7}: {run.seconds:5.1f} s, {run.peak_megabytes:.0f} MB")

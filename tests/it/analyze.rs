@@ -117,7 +117,7 @@ fn the_demo_marks_aspects_in_several_languages() {
 
 #[test]
 fn the_demo_takes_a_table_and_sends_the_terminal_no_commands() {
-    let table = format!("Review;Stars\n{}\"Great soup \x1b[2J\";5\n", "Lovely wine;4\n".repeat(400));
+    let table = format!("Review;Stars\n{}\"The soup was great. \x1b[2J\";5\n", "Lovely wine;4\n".repeat(400));
     let shown = run(aspectd().args(["demo", "--reviews", "-", "--text-field", "review"]), table).ok().stdout;
     assert_eq!(shown.matches("Lovely [wine]").count(), 400);
     assert!(shown.contains("[soup]") && !shown.contains('\x1b'));
