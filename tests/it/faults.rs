@@ -39,6 +39,12 @@ fn partitions(replica: &Daemon) -> u64 {
     replica.metric("aspectd_assigned_partitions")
 }
 
+/// With the broker down, or on a busy machine, the short drain runs out. Nothing may be lost either way.
+fn assert_has_left(replica: &mut Daemon) {
+    assert!(matches!(replica.exit_status(), 0 | 1));
+    assert!(!replica.log().contains("a bug in aspectd"));
+}
+
 impl Cluster {
     fn start_replica(&mut self) {
         // Every other replica is a static member.
@@ -89,7 +95,8 @@ impl Cluster {
     fn leave_and_join(&mut self) {
         let mut leaver = self.busy_replica(self.reviews_per_fault);
         self.start_replica();
-        leaver.stop();
+        leaver.signal("TERM");
+        assert_has_left(&mut leaver);
     }
 
     fn freeze(&mut self) {
@@ -111,7 +118,7 @@ impl Cluster {
         let mut leaver = self.busy_replica(self.reviews_per_fault);
         self.broker.control("kill");
         leaver.signal("TERM");
-        assert!(matches!(leaver.exit_status(), 0 | 1));
+        assert_has_left(&mut leaver);
         self.broker.control("start");
         self.start_replica();
     }
