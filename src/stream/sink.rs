@@ -1,7 +1,7 @@
 //! The producer, and its transactions.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam_channel::Sender;
@@ -23,6 +23,9 @@ use crate::format::Code;
 
 /// How long one try at a transaction's step may block.
 const ATTEMPT: Duration = Duration::from_secs(4);
+/// After a broker restart, a producer can go on timing out for ever. A new one with the same
+/// transactional id ends the open transaction, whichever way it had gone.
+const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 struct Callbacks {
     reporter: Reporter,
@@ -177,6 +180,7 @@ impl Sink {
 
     /// Repeats a step until its outcome is known: a commit that timed out may still have happened.
     fn persist(&self, purpose: &str, step: impl Fn() -> KafkaResult<()>) -> Result<Result<(), String>> {
+        let started = Instant::now();
         loop {
             self.daemon.health.beat();
             let error = match step() {
@@ -195,6 +199,7 @@ impl Sink {
                 _ if self.daemon.is_out_of_time() => {
                     bail!("stopped before it could {purpose}; the reviews in hand will be read again")
                 }
+                _ if started.elapsed() > LONGEST_STEP => bail!("cannot {purpose} with this producer: {error}"),
                 _ => tracing::warn!("waiting to {purpose}: {error}"),
             }
             std::thread::sleep(Duration::from_millis(100));

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::Sender;
@@ -19,6 +19,10 @@ use super::connection::{Connection, Reporter, create};
 use super::ledger::Partition;
 use super::pump::Notice;
 use super::record::Record;
+
+/// A static member whose session has ended rejoins under a new id. For this long, a request that
+/// it made under the old id may still arrive, and the broker takes that for a second replica.
+const STALE_REQUESTS: Duration = Duration::from_secs(120);
 
 pub enum Polled {
     Record(Record),
@@ -87,6 +91,7 @@ pub struct Source {
     is_paused: bool,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
+    session_ended: Option<Instant>,
 }
 
 impl Source {
@@ -94,7 +99,7 @@ impl Source {
         let mut consumer: BaseConsumer<_> = create(&connection.consumer(), Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
-        Ok(Self { consumer, revoking: None, is_paused: false, member_id: None })
+        Ok(Self { consumer, revoking: None, is_paused: false, member_id: None, session_ended: None })
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the
@@ -114,7 +119,11 @@ impl Source {
             list.elements().iter().map(|element| (element.topic().to_owned(), element.partition())).collect();
         if !is_assigning {
             self.revoking = Some(list);
-            return Ok(Some(Polled::Revoking { partitions, is_lost: self.consumer.assignment_lost() }));
+            let is_lost = self.consumer.assignment_lost();
+            if is_lost && self.consumer.client().fatal_error().is_none() {
+                self.session_ended = Some(Instant::now());
+            }
+            return Ok(Some(Polled::Revoking { partitions, is_lost }));
         }
         if self.consumer.assignment()?.count() == 0 {
             self.member_id = self.current_member_id();
@@ -128,8 +137,9 @@ impl Source {
 
     /// The reporter has logged the error. Most mend themselves.
     fn judge(&self, error: KafkaError) -> Result<()> {
+        let may_have_fenced_itself = self.session_ended.is_some_and(|ended| ended.elapsed() < STALE_REQUESTS);
         match (self.consumer.client().fatal_error(), error.rdkafka_error_code()) {
-            (Some((Code::FencedInstanceId, _)), _) => {
+            (Some((Code::FencedInstanceId, _)), _) if !may_have_fenced_itself => {
                 bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
             }
             (Some((code, reason)), _) => bail!("the consumer has failed: {code}: {reason}"),
