@@ -11,6 +11,9 @@ use crate::engine::Engine;
 use crate::metrics::{Health, Metrics};
 use crate::{http, stream, threads};
 
+/// After the drain, for leaving the group. A library call that blocks longer is not waited for.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(15);
+
 /// What the daemon's threads share.
 pub struct Daemon {
     pub settings: Settings,
@@ -52,8 +55,11 @@ impl Daemon {
 
     /// Whether a stop has used up its time for draining.
     pub fn is_out_of_time(&self) -> bool {
-        let allowed = Duration::from_millis(self.settings.kafka.drain_timeout_ms.into());
-        self.stop_requested.get().is_some_and(|requested| requested.elapsed() > allowed)
+        self.stop_requested.get().is_some_and(|requested| requested.elapsed() > self.drain_time())
+    }
+
+    fn drain_time(&self) -> Duration {
+        Duration::from_millis(self.settings.kafka.drain_timeout_ms.into())
     }
 
     fn start_listening(self: &Arc<Self>) -> Result<()> {
@@ -64,8 +70,15 @@ impl Daemon {
         let daemon = self.clone();
         let watch = async move {
             loop {
-                let is_interrupt = tokio::select! { _ = terminate.recv() => false, _ = interrupt.recv() => true };
                 // Offsets are committed only behind delivered events, so leaving at once is safe.
+                let is_interrupt = tokio::select! {
+                    _ = terminate.recv() => false,
+                    _ = interrupt.recv() => true,
+                    () = tokio::time::sleep(daemon.drain_time() + TIME_TO_CLOSE), if daemon.is_stopping() => {
+                        tracing::error!("did not stop in time; the reviews in hand will be read again");
+                        threads::exit(1)
+                    }
+                };
                 if is_interrupt && daemon.is_stopping() {
                     threads::exit(1);
                 }

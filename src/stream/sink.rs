@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use crossbeam_channel::Sender;
+use anyhow::{Context, Result, bail, ensure};
+use crossbeam_channel::{Sender, bounded};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as ErrorCode};
@@ -20,9 +20,11 @@ use super::pump::Notice;
 use super::record::to_kafka_headers;
 use crate::daemon::Daemon;
 use crate::format::Code;
+use crate::threads;
 
 /// How long one try at a transaction's step may block.
 const ATTEMPT: Duration = Duration::from_secs(4);
+const TICK: Duration = Duration::from_millis(100);
 /// After a broker restart, a producer can go on timing out for ever. A new one with the same
 /// transactional id ends the open transaction, whichever way it had gone.
 const LONGEST_STEP: Duration = Duration::from_secs(30);
@@ -51,6 +53,11 @@ impl ProducerContext for Callbacks {
     }
 }
 
+type Client = ThreadedProducer<Callbacks>;
+
+trait Step: Fn(&Client) -> KafkaResult<()> + Send + Sync + 'static {}
+impl<F: Fn(&Client) -> KafkaResult<()> + Send + Sync + 'static> Step for F {}
+
 pub enum Sent {
     /// A `Notice::Delivered` will follow.
     Queued,
@@ -60,7 +67,7 @@ pub enum Sent {
 
 pub struct Sink {
     daemon: Arc<Daemon>,
-    producer: ThreadedProducer<Callbacks>,
+    producer: Arc<Client>,
     events: TopicRules,
     dead_letters: TopicRules,
 }
@@ -83,7 +90,7 @@ impl Sink {
         let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
         let [events, dead_letters] =
             rules.map(|rules| TopicRules { max_bytes: rules.max_bytes.min(own_limit), ..rules });
-        let producer = create(&config, Callbacks { reporter: Reporter::default(), notices })?;
+        let producer = Arc::new(create(&config, Callbacks { reporter: Reporter::default(), notices })?);
         Ok(Self { daemon, producer, events, dead_letters })
     }
 
@@ -150,23 +157,24 @@ impl Sink {
     }
 
     pub fn init_transactions(&self) -> Result<()> {
-        self.insist("start transactions", || self.producer.init_transactions(ATTEMPT))
+        self.insist("start transactions", |producer: &Client| producer.init_transactions(ATTEMPT))
     }
 
     pub fn begin(&self) -> Result<()> {
-        self.insist("begin a transaction", || self.producer.begin_transaction())
+        self.producer.begin_transaction().context("cannot begin a transaction")
     }
 
     /// The inner error means that the transaction must be aborted, and may then be tried again.
-    pub fn commit(&self, offsets: &TopicPartitionList, group: &ConsumerGroupMetadata) -> Result<Result<(), String>> {
-        match self.persist("send offsets", || self.producer.send_offsets_to_transaction(offsets, group, ATTEMPT))? {
-            Ok(()) => self.persist("commit a transaction", || self.producer.commit_transaction(ATTEMPT)),
+    pub fn commit(&self, offsets: TopicPartitionList, group: ConsumerGroupMetadata) -> Result<Result<(), String>> {
+        let send_offsets = move |producer: &Client| producer.send_offsets_to_transaction(&offsets, &group, ATTEMPT);
+        match self.persist("send offsets", send_offsets)? {
+            Ok(()) => self.persist("commit a transaction", |producer: &Client| producer.commit_transaction(ATTEMPT)),
             abort => Ok(abort),
         }
     }
 
     pub fn abort(&self) -> Result<()> {
-        self.insist("abort a transaction", || self.producer.abort_transaction(ATTEMPT))
+        self.insist("abort a transaction", |producer: &Client| producer.abort_transaction(ATTEMPT))
     }
 
     /// One try, so that readers need not wait for the transaction to time out.
@@ -174,19 +182,15 @@ impl Sink {
         let _ = self.producer.abort_transaction(Duration::from_secs(1));
     }
 
-    fn insist(&self, purpose: &str, step: impl Fn() -> KafkaResult<()>) -> Result<()> {
+    fn insist(&self, purpose: &str, step: impl Step) -> Result<()> {
         self.persist(purpose, step)?.or_else(|reason| bail!("cannot {purpose}: {reason}"))
     }
 
     /// Repeats a step until its outcome is known: a commit that timed out may still have happened.
-    fn persist(&self, purpose: &str, step: impl Fn() -> KafkaResult<()>) -> Result<Result<(), String>> {
-        let started = Instant::now();
+    fn persist(&self, purpose: &str, step: impl Step) -> Result<Result<(), String>> {
+        let (started, step) = (Instant::now(), Arc::new(step));
         loop {
-            self.daemon.health.beat();
-            let error = match step() {
-                Ok(()) => return Ok(Ok(())),
-                Err(error) => error,
-            };
+            let Err(error) = self.attempt(purpose, step.clone(), started)? else { return Ok(Ok(())) };
             match &error {
                 KafkaError::Transaction(cause) if cause.code() == ErrorCode::TransactionalIdAuthorizationFailed => {
                     bail!(Permanent(
@@ -196,13 +200,33 @@ impl Sink {
                 }
                 KafkaError::Transaction(cause) if cause.txn_requires_abort() => return Ok(Err(cause.string())),
                 KafkaError::Transaction(cause) if !cause.is_retriable() => bail!("cannot {purpose}: {error}"),
-                _ if self.daemon.is_out_of_time() => {
-                    bail!("stopped before it could {purpose}; the reviews in hand will be read again")
-                }
-                _ if started.elapsed() > LONGEST_STEP => bail!("cannot {purpose} with this producer: {error}"),
                 _ => tracing::warn!("waiting to {purpose}: {error}"),
             }
-            std::thread::sleep(Duration::from_millis(100));
+            self.check_patience(purpose, started)?;
+            std::thread::sleep(TICK);
         }
+    }
+
+    /// Runs on a thread that can be left behind, since librdkafka ignores the timeout for a
+    /// transaction's offsets while the group's coordinator is down.
+    fn attempt(&self, purpose: &str, step: Arc<impl Step>, started: Instant) -> Result<KafkaResult<()>> {
+        let (producer, (sender, outcome)) = (self.producer.clone(), bounded(1));
+        threads::spawn("transaction", move || drop(sender.send(step(&producer))))?;
+        loop {
+            if let Ok(outcome) = outcome.recv_timeout(TICK) {
+                return Ok(outcome);
+            }
+            self.check_patience(purpose, started)?;
+        }
+    }
+
+    fn check_patience(&self, purpose: &str, started: Instant) -> Result<()> {
+        self.daemon.health.beat();
+        ensure!(
+            !self.daemon.is_out_of_time(),
+            "stopped before it could {purpose}; the reviews in hand will be read again"
+        );
+        ensure!(started.elapsed() < LONGEST_STEP, "cannot {purpose} with this producer");
+        Ok(())
     }
 }

@@ -178,7 +178,7 @@ impl Writer {
     }
 
     fn commit_transaction(&mut self, ledger: &mut Records, source: &Source) -> Result<()> {
-        if let Err(reason) = self.sink.commit(&offset_list(&ledger.committable())?, &source.group_metadata()?)? {
+        if let Err(reason) = self.sink.commit(offset_list(&ledger.committable())?, source.group_metadata()?)? {
             self.take_back(ledger)?;
             return self.count_setback(&reason);
         }

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use rdkafka::mocking::{MockCluster, MockCoordinator};
 use serde_json::json;
 
 use crate::daemon::DELIVERIES;
@@ -212,4 +213,28 @@ fn at_least_once_loses_nothing_with_kip_848() {
 #[test]
 fn exactly_once_loses_and_repeats_nothing_with_kip_848() {
     survive(DELIVERIES[1], KIP_848);
+}
+
+/// With one broker, the crash has to fall between two requests. librdkafka's mock cluster gives
+/// each request a broker of its own, so that only the second fails.
+#[test]
+fn a_commit_that_waits_for_the_group_coordinator_does_not_hold_up_a_stop() {
+    let cluster = MockCluster::new(2).unwrap();
+    let topics = Topics::named(cluster.bootstrap_servers(), 1);
+    for topic in [&topics.input, &topics.output, &topics.dead_letters] {
+        cluster.create_topic(topic, 1, 1).unwrap();
+        cluster.partition_leader(topic, 0, Some(1)).unwrap();
+    }
+    cluster.coordinator(MockCoordinator::Transaction(format!("{}-a", topics.group)), 1).unwrap();
+    cluster.coordinator(MockCoordinator::Group(topics.group.clone()), 2).unwrap();
+    let settings = ["kafka.instance_id=a", "kafka.drain_timeout_ms=1000", "output.max_message_bytes=100000"];
+    let mut daemon = Daemon::start(&topics, &[&settings[..], &[DELIVERIES[1]]].concat());
+    topics.produce([Message::review(0)]);
+    daemon.wait_until("a transaction is committed", |daemon| daemon.metric("aspectd_reviews_total") == 1);
+    cluster.broker_down(2).unwrap();
+    topics.produce([Message::review(1)]);
+    daemon.wait_until("the next event is written", |_| topics.read(&topics.output).len() == 2);
+    daemon.signal("TERM");
+    assert_eq!(daemon.exit_status(), 1);
+    assert!(daemon.log().contains("stopped before it could send offsets"));
 }

@@ -69,12 +69,17 @@ impl Topics {
         Self::with_output_settings(broker, partitions, &[])
     }
 
-    /// The settings go to the output and dead-letter topics.
-    pub fn with_output_settings(broker: &Broker, partitions: i32, settings: &[(&str, &str)]) -> Self {
+    /// Only chooses the names.
+    pub fn named(brokers: String, partitions: i32) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let group = format!("test{}", MADE.fetch_add(1, Ordering::Relaxed));
         let [input, output, dead_letters] = ["in", "out", "dlq"].map(|role| format!("{group}-{role}"));
-        let topics = Self { brokers: broker.address.clone(), group, input, output, dead_letters, partitions };
+        Self { brokers, group, input, output, dead_letters, partitions }
+    }
+
+    /// The settings go to the output and dead-letter topics.
+    pub fn with_output_settings(broker: &Broker, partitions: i32, settings: &[(&str, &str)]) -> Self {
+        let topics = Self::named(broker.address.clone(), partitions);
         let topic = |name, config: &[_]| NewTopic {
             config: config.to_vec(),
             ..NewTopic::new(name, partitions, TopicReplication::Fixed(1))
