@@ -1,0 +1,77 @@
+"""Tests that look at aspectd through other programs: Helm, Prometheus and a browser."""
+
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(what, attempt):
+    """The deadline only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 180
+    while time.monotonic() < deadline:
+        if result := attempt():
+            return result
+        time.sleep(0.2)
+    pytest.fail(f"waited in vain until {what}")
+
+
+def get(url):
+    """The body, if the answer is a success."""
+    try:
+        with urllib.request.urlopen(url, timeout=10) as response:
+            return response.read().decode()
+    except OSError:
+        return None
+
+
+@pytest.fixture(scope="session")
+def binary():
+    return Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")) / "release/aspectd"
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of helm, prometheus, promtool and docker-compose."""
+    script = PROJECT / "scripts/conda-tools"
+    return Path(subprocess.check_output(script, text=True).strip())
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """The address of an Apache Kafka that creates topics on first use."""
+    port = free_port()
+    environment = os.environ | {
+        "KAFKA_PORT": str(port),
+        "KAFKA_CONTROLLER_PORT": str(free_port()),
+        "KAFKA_DIR": str(tmp_path_factory.mktemp("kafka")),
+        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
+    }
+    subprocess.run([PROJECT / "scripts/kafka", "start"], env=environment, check=True)
+    yield f"127.0.0.1:{port}"
+    subprocess.run([PROJECT / "scripts/kafka", "kill"], env=environment, check=True)
+
+
+@pytest.fixture
+def start():
+    """Starts a process that is killed when the test ends."""
+    with ExitStack() as stack:
+
+        def start(command, **options):
+            process = stack.enter_context(subprocess.Popen(command, **options))
+            stack.callback(process.kill)
+            return process
+
+        yield start
