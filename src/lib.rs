@@ -12,11 +12,16 @@ pub mod engine;
 pub mod eval;
 pub mod format;
 mod http;
+mod insights;
 mod metrics;
 pub mod model;
 mod python;
+mod registry;
+mod report;
+mod retrain;
 pub mod review;
 mod stream;
+mod taxonomy;
 pub mod text;
 mod threads;
 mod train;
@@ -27,4 +32,11 @@ use sha2::{Digest, Sha256};
 /// SHA-256, in hexadecimal.
 fn checksum(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// 128 bits in hexadecimal, seeded by the operating system, since two replicas could share a
+/// clock and a host name.
+fn random_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}{:016x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1))
 }

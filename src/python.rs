@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 /// Runs a command to its end, with its output on standard error.
 pub fn run(command: &mut Command, purpose: &str) -> Result<()> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status().with_context(|| {
-        format!("cannot {purpose}: {program} did not start; install Python 3.11 or later, with pip and venv")
-    })?;
+    let status =
+        crate::threads::tied(command).stdin(Stdio::null()).stdout(std::io::stderr()).status().with_context(|| {
+            format!("cannot {purpose}: {program} did not start; install Python 3.11 or later, with pip and venv")
+        })?;
     ensure!(status.success(), "cannot {purpose}: {program} ended with {status}; its message is above");
     Ok(())
 }

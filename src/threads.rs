@@ -1,6 +1,8 @@
-//! Starts threads that cannot die quietly, and ends the process while threads still run.
+//! Starts threads that cannot die quietly and children that cannot be orphaned,
+//! and ends the process while threads still run.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
 use std::thread::{Builder, JoinHandle};
 
 /// A panic ends the process, since the other stages would wait for this one for ever.
@@ -9,6 +11,19 @@ pub fn spawn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<JoinHandle<T>> {
     Builder::new().name(name.to_owned()).spawn(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| exit(1)))
+}
+
+/// On Linux, the child is killed when the thread that starts it ends, however that happens.
+pub fn tied(command: &mut Command) -> &mut Command {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `prctl` is one system call, which is safe between fork and exec.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
+    command
 }
 
 /// Skips the C libraries' exit handlers. They free what their threads still use when a Kafka

@@ -10,10 +10,12 @@ use crossbeam_channel::{Receiver, SendError, Sender, bounded};
 
 use super::flags::{FileFlags, ModelFlags};
 use crate::config::{EventKind, Settings};
-use crate::engine::{Engine, EngineError, Intake, Outcome};
+use crate::engine::{Engine, EngineError, Intake, Lane, Outcome};
 use crate::format::files::{FileReader, FileRecord};
 use crate::format::wire::Encoder;
+use crate::registry::chosen_bundle;
 use crate::review::{OffsetUnit, Origin, ReviewEvent};
+use crate::taxonomy::Taxonomy;
 use crate::threads;
 
 /// A record takes a slot for each of these, so memory is bounded however long reviews are.
@@ -49,9 +51,10 @@ impl Analyze {
     pub fn run(self, mut settings: Settings) -> Result<ExitCode> {
         self.model.apply(&mut settings);
         let reader = self.file.reader(&settings);
-        let engine = Engine::start(&settings)?;
+        let taxonomy = Taxonomy::new(&settings.taxonomy)?;
+        let engine = Engine::start(&chosen_bundle(&settings.model)?, &settings)?;
         let (sender, slots) = bounded(SLOTS);
-        let mut feeder = Feeder { intake: engine.intake(), slots: sender, records: 0 };
+        let mut feeder = Feeder { intake: engine.intake(Lane::Main), slots: sender, records: 0 };
         threads::spawn("read", move || match self.text {
             Some(text) => {
                 let review = reader.mapping.plain_text(text.as_bytes()).map_err(|error| error.message);
@@ -61,7 +64,8 @@ impl Analyze {
             None => self.files.iter().try_for_each(|file| feeder.feed_file(&reader, file)),
         })?;
         let encoder = Encoder::json(self.events.unwrap_or(settings.output.events));
-        write_events(&slots, &encoder, self.offset_unit.unwrap_or(settings.output.offset_unit)).map(super::status)
+        write_events(&slots, &encoder, &taxonomy, self.offset_unit.unwrap_or(settings.output.offset_unit))
+            .map(super::status)
     }
 }
 
@@ -105,7 +109,12 @@ impl Feeder {
 }
 
 /// Says whether every record was good.
-fn write_events(slots: &Receiver<Slot>, encoder: &Encoder, offset_unit: OffsetUnit) -> Result<bool> {
+fn write_events(
+    slots: &Receiver<Slot>,
+    encoder: &Encoder,
+    taxonomy: &Taxonomy,
+    offset_unit: OffsetUnit,
+) -> Result<bool> {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut is_clean = true;
     for slot in slots {
@@ -114,7 +123,8 @@ fn write_events(slots: &Receiver<Slot>, encoder: &Encoder, offset_unit: OffsetUn
             Slot::Problem(problem) => Some(problem),
             Slot::Review { place, origin, outcome } => match outcome.recv()? {
                 Ok((review, analysis)) => {
-                    for line in encoder.encode(&ReviewEvent::new(review, analysis, origin, offset_unit)) {
+                    let event = taxonomy.categorise(ReviewEvent::new(review, analysis, origin, offset_unit));
+                    for line in encoder.encode(&event) {
                         out.write_all(&line?)?;
                         out.write_all(b"\n")?;
                     }

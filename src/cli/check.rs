@@ -9,9 +9,12 @@ use clap::Args;
 use super::flags::{KafkaFlags, ModelFlags};
 use crate::config::Settings;
 use crate::engine::Engine;
-use crate::model::{Bundle, Runtime};
+use crate::model::Runtime;
+use crate::registry::chosen_bundle;
+use crate::retrain::Plan;
 use crate::stream::Connection;
 use crate::stream::preflight::Probe;
+use crate::taxonomy::Taxonomy;
 
 #[derive(Args)]
 pub struct Check {
@@ -46,18 +49,27 @@ impl Check {
         self.model.apply(&mut settings);
         let connection = Connection::new(&settings)?;
         connection.try_clients()?;
+        Taxonomy::new(&settings.taxonomy)?;
+        crate::http::token(&settings.http)?;
         let mut report = Report { is_clean: true };
         report.line("ok", "settings", "valid");
 
         let runtime =
             report.check("runtime", Runtime::load(&settings), |runtime| runtime.library.display().to_string());
-        let bundle = Bundle::open(settings.model.path.as_deref()).and_then(|bundle| bundle.verify().map(|()| bundle));
+        let bundle = chosen_bundle(&settings.model).and_then(|bundle| bundle.verify().map(|()| bundle));
         let bundle = report.check("model", bundle, |bundle| format!("{}, checksums match", bundle.manifest.version));
         match runtime.and(bundle) {
-            Some(bundle) => drop(report.check("device", Engine::start_with(&bundle, &settings), |engine| {
+            Some(bundle) => drop(report.check("device", Engine::start(&bundle, &settings), |engine| {
                 format!("{}, golden examples match", engine.device().name())
             })),
             None => report.line("skip", "device", "needs the runtime and the model"),
+        }
+
+        if settings.retrain.schedule.is_some() || settings.evaluate.schedule.is_some() {
+            let plan = Plan::new(&settings)?;
+            let sets =
+                plan.recipe.dev.iter().map(|name| crate::train::read_held_out(&plan.recipe, name, &plan.data_dir));
+            report.check("held-out sets", sets.collect::<Result<Vec<_>>>(), |_| plan.recipe.dev.join(", "));
         }
 
         match report.check("broker", Probe::connect(&connection, &settings), |_| settings.kafka.brokers.join(",")) {
@@ -75,6 +87,10 @@ fn check_topics(report: &mut Report, probe: &Probe, settings: &Settings) {
     let describe = |topic: &str, partitions: &[i32]| format!("{topic}, {} partitions", partitions.len());
     for topic in &settings.input.topics {
         report.check("input topic", probe.partitions(topic, "input.topics"), |partitions| describe(topic, partitions));
+    }
+    if let Some(topic) = &settings.retrain.corrections_topic {
+        let partitions = probe.partitions(topic, "retrain.corrections_topic");
+        report.check("corrections", partitions, |partitions| describe(topic, partitions));
     }
     let output = &settings.output;
     for (subject, topic, setting) in [

@@ -37,6 +37,8 @@ pub enum Data {
         #[arg(long, default_value = "both")]
         sentences: Side,
     },
+    /// Print the reviews that the model is least sure of, in the labelled format, ready to correct
+    Uncertain(super::uncertain::Uncertain),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -93,6 +95,7 @@ impl Data {
     pub fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
             Self::Fetch(fetch) => fetch.run(settings)?,
+            Self::Uncertain(uncertain) => uncertain.run(settings.clone())?,
             Self::Convert { files, to } => files.write(&files.read()?, to)?,
             Self::Project(project) => project.run(settings)?,
             Self::Switch { files, sentences } => {

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::flags::{FileFlags, ModelFlags};
 use super::show;
-use crate::config::{InputSettings, Secret, Settings};
+use crate::config::{self, InputSettings, Secret, Settings};
 use crate::daemon::Daemon;
 use crate::format::files::Records;
 use crate::review::{OffsetUnit, Review};
@@ -25,6 +25,7 @@ use crate::stream::{Record, header};
 use crate::threads;
 
 const SAMPLES: &str = include_str!("../../config/sample-reviews.jsonl");
+const RESTAURANTS: &str = include_str!("../../config/restaurants.toml");
 /// The embedded broker keeps only 5 MiB of a partition, and an event can outgrow its review.
 const MAX_WAITING_BYTES: usize = 256 << 10;
 
@@ -33,9 +34,12 @@ pub struct Demo {
     /// A file of your own reviews, in any format that `analyze` reads
     #[arg(long, value_name = "FILE")]
     reviews: Option<PathBuf>,
-    /// Keep the broker and the daemon running until interrupted
+    /// Keep running until interrupted, with the page and the HTTP API
     #[arg(long)]
     serve: bool,
+    /// Where --serve listens
+    #[arg(long, value_name = "HOST:PORT", requires = "serve")]
+    listen: Option<String>,
     #[command(flatten)]
     file: FileFlags,
     #[command(flatten)]
@@ -51,8 +55,13 @@ impl Demo {
         };
         let broker = MockCluster::new(1)?;
         // The user's own Kafka settings, with their secrets, are for another broker.
-        let mut settings =
-            Settings { cache_dir: given.cache_dir, model: given.model, http: given.http, ..Settings::default() };
+        let Settings { cache_dir, model, http, metrics, taxonomy, .. } = given;
+        let mut settings = Settings { cache_dir, model, http, metrics, taxonomy, ..Settings::default() };
+        if settings.taxonomy.file.is_none() && settings.taxonomy.categories.is_empty() {
+            settings.taxonomy = config::from_toml(RESTAURANTS)?.taxonomy;
+        }
+        settings.http.api = self.serve;
+        settings.http.listen = self.listen.unwrap_or(settings.http.listen);
         settings.kafka.brokers = vec![broker.bootstrap_servers()];
         settings.input =
             InputSettings { max_chars: given.input.max_chars, max_failure_share: 1.0, ..InputSettings::default() };
@@ -78,8 +87,8 @@ impl Demo {
             if self.serve && !serving.is_finished() {
                 let Settings { kafka, input, http, .. } = &daemon.settings;
                 eprintln!(
-                    "Send reviews to the topic {} at {}. Metrics are at http://{}/metrics. Ctrl-C stops.",
-                    input.topics[0], kafka.brokers[0], http.listen
+                    "Open http://{}/, or send reviews to the topic {} at {}. Ctrl-C stops.",
+                    http.listen, input.topics[0], kafka.brokers[0]
                 );
                 while !serving.is_finished() {
                     audience.turn()?;
@@ -155,14 +164,14 @@ impl Audience {
     }
 
     fn send(&mut self, line: u64, review: Review) {
-        let value = json!({"id": review.id, "text": review.text, "lang": review.lang, "timestamp": review.timestamp})
-            .to_string();
+        let Review { id, text, lang, timestamp, meta } = review;
+        let value = json!({"id": id, "text": text, "lang": lang, "timestamp": timestamp, "meta": meta}).to_string();
         if let Err((error, _)) =
             self.producer.send(BaseRecord::<(), _>::to(&self.settings.input.topics[0]).payload(&value))
         {
             return self.complain(line, &error.to_string());
         }
-        self.waiting.insert(self.sent, (line, review.text, value.len()));
+        self.waiting.insert(self.sent, (line, text, value.len()));
         self.waiting_bytes += value.len();
         self.sent += 1;
     }

@@ -13,6 +13,7 @@ use crate::corpus;
 use crate::engine::Engine;
 use crate::eval::{self, Counts, Summary};
 use crate::model::Bundle;
+use crate::registry::chosen_bundle;
 
 #[derive(Args)]
 pub struct Eval {
@@ -36,10 +37,10 @@ impl Eval {
     pub fn run(self, mut settings: Settings) -> Result<ExitCode> {
         self.model.apply(&mut settings);
         let examples = corpus::read_all(&self.data)?;
-        let bundle = Bundle::open(settings.model.path.as_deref())?;
+        let bundle = chosen_bundle(&settings.model)?;
         let other =
             self.against.as_deref().map(|folder| Bundle::open((folder != "bundled").then_some(folder))).transpose()?;
-        let judge = |bundle| eval::evaluate(&Engine::start_with(bundle, &settings)?, &examples);
+        let judge = |bundle| eval::evaluate(&Engine::start(bundle, &settings)?, &examples);
         let (judged, other_judged) = (judge(&bundle)?, other.as_ref().map(judge).transpose()?);
         let against = other.as_ref().map(|other| &*other.manifest.version).zip(other_judged.as_deref());
         let summary = Summary::new(&bundle.manifest.version, &judged, against);

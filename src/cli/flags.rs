@@ -12,7 +12,7 @@ use crate::model::Device;
 
 #[derive(Args)]
 pub struct ModelFlags {
-    /// A model bundle to use in place of the bundled one
+    /// A model bundle to use in place of the registry's live one, or the bundled one
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
     /// Where the model runs

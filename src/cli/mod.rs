@@ -1,30 +1,38 @@
 //! The command line: flags in, exit status out.
 
 mod analyze;
+mod categorize;
 mod check;
 mod data;
 mod demo;
 mod eval;
 mod flags;
+mod models;
 mod replay;
+mod report;
+mod retrain;
 mod show;
 mod train;
+mod uncertain;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use crate::config::{self, UsageError};
+use crate::config::{self, LogFormat, Settings, UsageError};
 use crate::daemon::Daemon;
 use flags::{KafkaFlags, ModelFlags};
 
 /// Finds what customer reviews praise or blame, in any language.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 success, 1 failure, 2 a wrong call or wrong settings.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 success, 1 failure, 2 a wrong call or wrong settings, 3 a candidate rejected by retrain."
+)]
 struct Cli {
     /// A TOML file of settings
     #[arg(long, global = true, value_name = "FILE")]
@@ -49,10 +57,18 @@ enum Command {
     },
     /// Analyse files or standard input, and print one event a line
     Analyze(analyze::Analyze),
+    /// Turn a file of events into one HTML page
+    Report(report::Report),
+    /// Print the category that the taxonomy gives each term
+    Categorize(categorize::Categorize),
     /// Score a model on labelled files
     Eval(eval::Eval),
     /// Run a recipe and write a model bundle
     Train(train::Train),
+    /// Run one cycle: gather data, train, evaluate, gate, publish
+    Retrain(retrain::Retrain),
+    /// List, publish, promote and roll back the registry's models
+    Models(models::Models),
     /// Get, convert and translate labelled data
     #[command(subcommand)]
     Data(data::Data),
@@ -60,12 +76,18 @@ enum Command {
     Replay(replay::Replay),
     /// Check the settings, runtime, model, device and broker
     Check(check::Check),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ! {
     let cli = Cli::parse();
-    start_logging(if matches!(cli.command, Command::Demo(_)) { "warn,aspectd::model=info" } else { "info" });
-    let status = match run(cli) {
+    let settings = config::load(cli.config.as_deref());
+    let format = settings.as_ref().map_or(LogFormat::Text, |settings| settings.log.format);
+    let is_demo = matches!(cli.command, Command::Demo(_));
+    start_logging(if is_demo { "warn,aspectd::model=info" } else { "info,object_store=warn" }, format);
+    let status = match settings.map_err(Into::into).and_then(|settings| run(cli.command, settings)) {
+        Ok(status) if status == retrain::REJECTED.into() => retrain::REJECTED,
         Ok(status) => u8::from(status != ExitCode::SUCCESS),
         // Whoever was reading, such as `head`, has had enough.
         Err(error)
@@ -74,7 +96,10 @@ pub fn main() -> ! {
             0
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            match format {
+                LogFormat::Text => eprintln!("error: {error:#}"),
+                LogFormat::Json => tracing::error!("{error:#}"),
+            }
             if error.is::<UsageError>() { 2 } else { 1 }
         }
     };
@@ -82,9 +107,8 @@ pub fn main() -> ! {
     crate::threads::exit(status)
 }
 
-fn run(cli: Cli) -> Result<ExitCode> {
-    let mut settings = config::load(cli.config.as_deref())?;
-    match cli.command {
+fn run(command: Command, mut settings: Settings) -> Result<ExitCode> {
+    match command {
         Command::Demo(demo) => demo.run(settings),
         Command::Run { kafka, model, listen } => {
             kafka.apply(&mut settings);
@@ -94,10 +118,21 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
         Command::Analyze(analyze) => analyze.run(settings),
         Command::Eval(eval) => eval.run(settings),
-        Command::Train(train) => train.run(&settings),
+        Command::Train(train) => train.run(settings),
+        Command::Retrain(retrain) => retrain.run(settings),
+        Command::Models(models) => models.run(settings),
+        Command::Report(report) => report.run(&settings),
+        Command::Categorize(categorize) => categorize.run(&settings),
         Command::Data(data) => data.run(&settings),
         Command::Replay(replay) => replay.run(settings),
         Command::Check(check) => check.run(settings),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write, as into a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "aspectd", &mut script);
+            io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 
@@ -105,14 +140,13 @@ fn status(is_success: bool) -> ExitCode {
     if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn start_logging(default: &str) {
+fn start_logging(default: &str, format: LogFormat) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
+    match format {
+        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
     // The standard message of a panic can quote the review that caused it.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(at = panic.location().map(ToString::to_string), "a bug in aspectd; please report it")

@@ -26,10 +26,11 @@ struct Aspect {
     end: usize,
     polarity: Polarity,
     confidence: f64,
+    category: Option<String>,
 }
 
 /// A review must not be able to send the terminal commands of its own.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
 }
 
@@ -44,7 +45,13 @@ pub fn marked(text: &str, event: &Event, has_colour: bool) -> String {
         let (on, off) = if has_colour { (colour, "\x1b[0m") } else { ("", "") };
         let term = harmless(&aspect.term);
         let _ = write!(line, "{}{on}[{term}]{off}", harmless(text.get(shown..aspect.start).unwrap_or_default()));
-        let _ = writeln!(list, "    {on}{sign} {:<8}{off} {:.2}  {term}", aspect.polarity.name(), aspect.confidence);
+        let category = aspect.category.as_ref().map(|name| format!(" ({})", harmless(name))).unwrap_or_default();
+        let _ = writeln!(
+            list,
+            "    {on}{sign} {:<8}{off} {:.2}  {term}{category}",
+            aspect.polarity.name(),
+            aspect.confidence
+        );
         shown = aspect.end;
     }
     format!(

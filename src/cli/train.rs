@@ -1,13 +1,14 @@
 //! `aspectd train`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
 use crate::config::{Settings, UsageError};
+use crate::registry::chosen_bundle;
 use crate::train::{self, Folders, Recipe};
 
 #[derive(Args)]
@@ -32,23 +33,29 @@ pub struct Train {
     /// Replaces the recipe's seed
     #[arg(long)]
     seed: Option<u64>,
+    /// The bundle that `live` stands for in the recipe; by default the one that serves
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
 }
 
 impl Train {
-    pub fn run(self, settings: &Settings) -> Result<ExitCode> {
-        let mut recipe = Recipe::load(&self.recipe).map_err(|error| UsageError(format!("{error:#}")))?;
-        recipe.encoder = self.encoder.unwrap_or(recipe.encoder);
+    pub fn run(self, mut settings: Settings) -> Result<ExitCode> {
+        let (mut recipe, data_dir) = Recipe::load(&self.recipe)?;
+        if let Some((name, _)) = recipe.data.iter().find(|(_, data)| data.from.is_some()) {
+            return Err(UsageError(format!("only `aspectd retrain` can gather data.{name}; give it files")).into());
+        }
+        recipe.encoder = self.encoder.or(recipe.encoder);
+        settings.model.path = self.model.or(settings.model.path);
         recipe.target = self.target.or(recipe.target);
         recipe.seed = self.seed.unwrap_or(recipe.seed);
         let recipe = recipe.with_target_filled_in();
-        let beside_recipe =
-            recipe.data_dir.as_ref().map(|folder| self.recipe.parent().unwrap_or(Path::new("")).join(folder));
+        let (sets, _) = train::gather(&recipe, &self.data.or(data_dir).unwrap_or_else(|| settings.data_dir()))?;
+        let live = recipe.uses_live_model().then(|| chosen_bundle(&settings.model)).transpose()?;
         let folders = Folders {
-            data: self.data.or(beside_recipe).unwrap_or_else(|| settings.data_dir()),
             work: self.work.unwrap_or_else(|| settings.cache_dir().join("train").join(&recipe.name)),
             out: self.out,
         };
-        let manifest = train::train(&recipe, &folders, settings)?;
+        let manifest = train::train(&recipe, &sets, live.as_ref(), &folders, &settings)?;
         for (name, score) in &manifest.scores {
             tracing::info!("F1 on {name} is {:.1}", score.mean_f1);
         }

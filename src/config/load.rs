@@ -15,7 +15,13 @@ pub fn load(file: Option<&Path>) -> Result<Settings, UsageError> {
     };
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    merge(&file.map(read).transpose()?.unwrap_or_default(), variables.collect())
+    let settings = merge(&file.map(read).transpose()?.unwrap_or_default(), variables.collect())?;
+    Ok(Settings { file: file.map(Path::to_owned), ..settings })
+}
+
+/// One file's settings, whatever the environment says.
+pub fn from_toml(toml: &str) -> Result<Settings, UsageError> {
+    merge(toml, config::Map::new())
 }
 
 fn merge(toml: &str, variables: config::Map<String, String>) -> Result<Settings, UsageError> {
@@ -46,13 +52,12 @@ fn without_value(message: &str) -> String {
 }
 
 fn problem(settings: &Settings) -> Option<String> {
-    let Settings { kafka, input, output, .. } = settings;
+    let Settings { kafka, input, output, model, http, retrain, taxonomy, .. } = settings;
     let is_topic = |name: &String| {
         (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    if let Some(name) =
-        input.topics.iter().chain([&output.topic, &output.dead_letter_topic]).find(|name| !is_topic(name))
-    {
+    let topics = input.topics.iter().chain([&output.topic, &output.dead_letter_topic]);
+    if let Some(name) = topics.chain(&retrain.corrections_topic).find(|name| !is_topic(name)) {
         return Some(format!("{name:?} is not a topic name, which is made of letters, digits, '.', '_' and '-'"));
     }
     if let Some(schema) = settings.schema.as_ref().filter(|schema| *schema != SCHEMA) {
@@ -84,6 +89,17 @@ fn problem(settings: &Settings) -> Option<String> {
             "the formats avro and json-schema need schema_registry.url",
         ),
         (!has_port, "http.listen must be a host and a port, such as 0.0.0.0:9464"),
+        (http.token.is_some() && http.token_file.is_some(), "set http.token or http.token_file, not both"),
+        (http.max_concurrent_requests == 0, "http.max_concurrent_requests must be at least 1"),
+        (model.poll_interval_ms < 50, "model.poll_interval_ms must be at least 50"),
+        (retrain.schedule.is_some() && model.registry.is_none(), "retrain.schedule needs model.registry"),
+        (!(0.0..=100.0).contains(&retrain.tolerance), "retrain.tolerance must be from 0 to 100"),
+        (retrain.max_slowdown.is_nan() || retrain.max_slowdown <= 0.0, "retrain.max_slowdown must be above 0"),
+        (retrain.sample_size > 1_000_000, "retrain.sample_size must be at most 1000000"),
+        (
+            taxonomy.file.is_some() && !taxonomy.categories.is_empty(),
+            "set taxonomy.file or taxonomy.categories, not both",
+        ),
     ];
     problems.into_iter().find(|(is_wrong, _)| *is_wrong).map(|(_, problem)| problem.to_owned())
 }

@@ -3,7 +3,10 @@
 
 mod kafka;
 mod load;
+mod models;
+mod schedule;
 mod secret;
+mod serving;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,10 +14,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 pub use kafka::{Delivery, KafkaSettings, Properties};
-pub use load::load;
+pub use load::{from_toml, load};
+pub use models::{Approval, EvaluateSettings, ModelSettings, RetrainSettings, TrainSettings};
+pub use schedule::Schedule;
 pub use secret::Secret;
+pub use serving::{HttpSettings, LogFormat, LogSettings, MetricsSettings, TaxonomySettings, Terms};
 
-use crate::model::Device;
 use crate::review::OffsetUnit;
 use load::list;
 
@@ -28,6 +33,9 @@ pub struct UsageError(pub String);
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// Where these were read from, for a child process to read them too.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     pub schema: Option<String>,
     pub cache_dir: Option<PathBuf>,
     pub kafka: KafkaSettings,
@@ -36,7 +44,12 @@ pub struct Settings {
     pub schema_registry: SchemaRegistrySettings,
     pub model: ModelSettings,
     pub http: HttpSettings,
+    pub metrics: MetricsSettings,
+    pub log: LogSettings,
+    pub taxonomy: TaxonomySettings,
     pub train: TrainSettings,
+    pub retrain: RetrainSettings,
+    pub evaluate: EvaluateSettings,
     pub translate: TranslateSettings,
 }
 
@@ -150,35 +163,6 @@ pub struct SchemaRegistrySettings {
     pub username: Option<String>,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ModelSettings {
-    pub path: Option<PathBuf>,
-    pub device: Device,
-    pub runtime: Option<PathBuf>,
-    pub workers: Option<NonZeroUsize>,
-    pub batch_tokens: Option<NonZeroUsize>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HttpSettings {
-    pub listen: String,
-}
-
-impl Default for HttpSettings {
-    fn default() -> Self {
-        Self { listen: "127.0.0.1:9464".to_owned() }
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TrainSettings {
-    pub python: Option<PathBuf>,
-    pub data_dir: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -41,7 +41,7 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
     lines.map(|(index, line)| parse_line(line).with_context(|| format!("line {}", index + 1))).collect()
 }
 
-fn parse_line(line: &str) -> Result<Example> {
+pub fn parse_line(line: &str) -> Result<Example> {
     let record: Record = serde_json::from_str(line)?;
     let schema = record.schema.as_deref().unwrap_or(SCHEMA);
     ensure!(schema == SCHEMA, "the schema is {schema}, and this release reads {SCHEMA}");

@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use hold_out::HoldOut;
+pub use hold_out::{HoldOut, likeness};
+pub use jsonl::parse_line;
 pub use write::{LabelledFormat, write};
 
 use crate::format::encoding::read_text;
@@ -102,9 +103,10 @@ pub fn find(root: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
         let matched = glob::glob(&full.to_string_lossy()).with_context(|| format!("bad file pattern {pattern}"))?;
         let before = files.len();
         files.extend(matched.collect::<Result<Vec<_>, _>>()?);
+        ensure!(files.len() > before || Path::new(pattern).is_relative(), "no file matches {pattern}");
         ensure!(
             files.len() > before,
-            "no file matches {pattern} in {}; --data names the folder that holds the data",
+            "no file matches {pattern} in {}; `aspectd data fetch` gets the public sets, and --data or train.data_dir names their folder",
             root.display()
         );
     }

@@ -1,14 +1,20 @@
 //! Reviews in, aspects out. Every command analyses through here, and nothing here knows Kafka.
 
 mod batcher;
+mod meters;
+mod queue;
 mod task;
 mod worker;
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
+
+pub use meters::{Meters, Stage};
+pub use queue::Lane;
 
 use crate::config::Settings;
 use crate::model::golden::{self, Golden};
@@ -16,8 +22,9 @@ use crate::model::runtime::has_nvidia_gpu;
 use crate::model::{Bundle, Device, Model, Runner, Runtime, bundle};
 use crate::review::{Analysis, Review};
 use crate::threads;
+use queue::{Ending, Queue};
 use task::Request;
-use worker::{Queue, Worker};
+use worker::Worker;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum EngineError {
@@ -34,19 +41,19 @@ pub struct Engine {
     model: Arc<Model>,
     device: Device,
     queue: Arc<Queue>,
+    intake: Intake,
     workers: Vec<JoinHandle<()>>,
 }
 
 impl Engine {
-    /// Starts on the model that the settings name.
-    pub fn start(settings: &Settings) -> Result<Self> {
-        Self::start_with(&Bundle::open(settings.model.path.as_deref())?, settings)
+    pub fn start(bundle: &Bundle, settings: &Settings) -> Result<Self> {
+        Self::start_metered(bundle, settings, &Meters::new()?)
     }
 
-    pub fn start_with(bundle: &Bundle, settings: &Settings) -> Result<Self> {
+    pub fn start_metered(bundle: &Bundle, settings: &Settings, meters: &Meters) -> Result<Self> {
         let runtime = Runtime::load(settings)?;
         let model = Arc::new(Model::load(bundle)?);
-        let start_on = |device| Self::start_on(device, bundle, &model, &runtime, settings);
+        let start_on = |device| Self::start_on(device, bundle, &model, &runtime, settings, meters);
         match settings.model.device {
             Device::Auto if has_nvidia_gpu() => start_on(Device::Cuda).or_else(|error| {
                 tracing::warn!("there is a GPU, but the model runs on the CPU: {error:#}");
@@ -70,6 +77,7 @@ impl Engine {
         model: &Arc<Model>,
         runtime: &Runtime,
         settings: &Settings,
+        meters: &Meters,
     ) -> Result<Self> {
         // On a GPU, one worker tokenises and decodes while the other's batch runs.
         let (graph, workers, length_step, batch_tokens) = match device {
@@ -80,12 +88,13 @@ impl Engine {
         let golden: Vec<Golden> = serde_json::from_slice(&bundle.read(bundle::GOLDEN)?)?;
         let queue =
             Arc::new(Queue::new(length_step, settings.model.batch_tokens.map_or(batch_tokens, NonZeroUsize::get)));
-        let mut engine = Self { model: model.clone(), device, queue, workers: Vec::new() };
+        let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
+        let mut engine = Self { model: model.clone(), device, queue, intake, workers: Vec::new() };
         for _ in 0..settings.model.workers.map_or(workers, NonZeroUsize::get) {
             let mut runner = Runner::new(model.clone(), runtime, &graph, device)?;
             golden::verify(&mut runner, &golden)?;
-            let (worker, queue) =
-                (Worker { model: model.clone(), runner, golden: golden.clone() }, engine.queue.clone());
+            let worker = Worker { model: model.clone(), runner, golden: golden.clone(), meters: meters.clone() };
+            let queue = engine.queue.clone();
             engine.workers.push(threads::spawn("worker", move || worker.serve(&queue))?);
         }
         Ok(engine)
@@ -99,25 +108,50 @@ impl Engine {
         self.device
     }
 
-    pub fn intake(&self) -> Intake {
-        Intake(self.queue.clone())
+    pub fn intake(&self, lane: Lane) -> Intake {
+        Intake { lane, ..self.intake.clone() }
     }
 
-    pub fn analyze_all(&self, reviews: impl IntoIterator<Item = Review>) -> Result<Vec<Analysis>> {
-        let intake = self.intake();
-        let pending: Vec<_> = reviews.into_iter().map(|review| intake.enqueue(review)).collect();
-        pending.into_iter().map(|outcome| Ok(outcome.recv()??.1)).collect()
+    /// From now on, this engine's intakes feed the successor. The old model finishes the reviews
+    /// that it was given, so none is lost and none meets two models.
+    pub fn hand_over(&mut self, mut successor: Self) {
+        *self.intake.queue.write().unwrap_or_else(PoisonError::into_inner) = successor.queue.clone();
+        successor.intake = self.intake.clone();
+        std::mem::replace(self, successor).end(Ending::WhenEmpty);
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.queue.close(ending);
+        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.end(Ending::AtOnce);
     }
 }
 
 /// Where any thread hands reviews in. It has no bound: each caller limits what it has in flight.
 #[derive(Clone)]
-pub struct Intake(Arc<Queue>);
+pub struct Intake {
+    queue: Arc<RwLock<Arc<Queue>>>,
+    lane: Lane,
+    meters: Meters,
+}
 
 impl Intake {
     /// `reply` runs on a worker, in no particular order.
     pub fn submit(&self, review: Review, reply: impl FnOnce(Outcome) + Send + 'static) {
-        self.0.push(Request { review, reply: Box::new(reply) });
+        let queued = self.meters.queued.clone();
+        queued.inc();
+        let reply = Box::new(move |outcome| {
+            queued.dec();
+            reply(outcome);
+        });
+        // The lock is held while pushing, so nothing reaches a queue after its handover.
+        let queue = self.queue.read().unwrap_or_else(PoisonError::into_inner);
+        queue.push(self.lane, Request { review, submitted: Instant::now(), reply });
     }
 
     /// Queues a review, and gives the channel on which its outcome will arrive.
@@ -126,11 +160,9 @@ impl Intake {
         self.submit(review, move |outcome| drop(sender.send(outcome)));
         receiver
     }
-}
 
-impl Drop for Engine {
-    fn drop(&mut self) {
-        self.queue.close();
-        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+    pub fn analyze_all(&self, reviews: impl IntoIterator<Item = Review>) -> Result<Vec<Analysis>> {
+        let pending: Vec<_> = reviews.into_iter().map(|review| self.enqueue(review)).collect();
+        pending.into_iter().map(|outcome| Ok(outcome.recv()??.1)).collect()
     }
 }

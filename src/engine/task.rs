@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use super::{EngineError, Outcome};
 use crate::model::tags::TAG_COUNT;
@@ -12,6 +13,7 @@ use crate::text::{Sentence, language, windows};
 
 pub struct Request {
     pub review: Review,
+    pub submitted: Instant,
     pub reply: Box<dyn FnOnce(Outcome) + Send>,
 }
 
@@ -24,6 +26,8 @@ struct Task {
 /// The part of a review that goes into a batch. The task is gone once it has had its reply.
 pub struct TaskWindow {
     pub ids: Vec<u32>,
+    /// On a review's last window only, so that its wait is counted once.
+    pub submitted: Option<Instant>,
     task: Arc<Mutex<Option<Task>>>,
     sentence: usize,
     first_read: usize,
@@ -50,12 +54,16 @@ impl Request {
             found.extend(windows(sentence.tokens.len(), model.manifest.window_tokens - 2).into_iter().map(|window| {
                 TaskWindow {
                     ids: model.tokenizer.framed(&sentence.tokens[window.reads.clone()]),
+                    submitted: None,
                     task: shared.clone(),
                     sentence: index,
                     first_read: window.reads.start,
                     decides: window.decides,
                 }
             }));
+        }
+        if let Some(last) = found.last_mut() {
+            last.submitted = Some(self.submitted);
         }
         let with_room = |sentence: Sentence| {
             let scores = vec![[0.0; TAG_COUNT]; sentence.tokens.len()];
@@ -97,7 +105,7 @@ impl TaskWindow {
 
 impl Task {
     fn finish(self, model: &Model) {
-        let Request { review, reply } = self.request;
+        let Request { review, reply, .. } = self.request;
         let analysis = Analysis {
             aspects: self
                 .sentences

@@ -1,6 +1,6 @@
 //! Scores the engine's answers against labelled examples.
 
-mod bootstrap;
+pub mod bootstrap;
 pub mod calibration;
 mod judge;
 mod plots;
@@ -15,7 +15,7 @@ pub use score::{Counts, Scores};
 pub use summary::Summary;
 
 use crate::corpus::Example;
-use crate::engine::Engine;
+use crate::engine::{Engine, Lane};
 use crate::review::Review;
 use crate::text::language::UNDETERMINED;
 
@@ -23,7 +23,7 @@ use crate::text::language::UNDETERMINED;
 pub fn evaluate<'a>(engine: &Engine, examples: &'a [Example]) -> Result<Vec<Judged<'a>>> {
     let review =
         |example: &Example| Review { lang: Some(language(example).to_owned()), ..Review::from_text(&example.text) };
-    let analyses = engine.analyze_all(examples.iter().map(review))?;
+    let analyses = engine.intake(Lane::Evaluation).analyze_all(examples.iter().map(review))?;
     Ok(examples.iter().zip(analyses).map(|(example, analysis)| Judged::new(example, &analysis.aspects)).collect())
 }
 

@@ -92,6 +92,12 @@ impl Scores {
             languages,
         }
     }
+
+    /// By language, and as `mean`.
+    pub fn f1(&self) -> BTreeMap<String, f64> {
+        let languages = self.languages.iter().map(|(lang, counts)| (lang.clone(), counts.f1()));
+        languages.chain([("mean".to_owned(), self.mean_f1)]).collect()
+    }
 }
 
 /// Each example's counts, in order.

@@ -102,6 +102,16 @@ impl Mapping {
     }
 }
 
+/// A string, number or boolean in `meta`, as text. `path` is a name, or names with dots between.
+pub fn meta_value(meta: &Map<String, Value>, path: &str) -> Option<String> {
+    let nested = || path.split_once('.').and_then(|(first, rest)| lookup(meta.get(first)?, rest));
+    match meta.get(path).or_else(nested)? {
+        Value::String(text) => Some(text.clone()),
+        value @ (Value::Number(_) | Value::Bool(_)) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
 /// A field by its name, or else by a path of names and array indexes with dots between.
 fn lookup<'a>(record: &'a Value, path: &str) -> Option<&'a Value> {
     let step = |value: &'a Value, name: &str| {

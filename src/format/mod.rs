@@ -8,7 +8,7 @@ mod schema_registry;
 mod timestamp;
 pub mod wire;
 
-pub use mapping::{Mapping, language_tag};
+pub use mapping::{Mapping, language_tag, meta_value};
 pub use schema_registry::{RegistryError, SchemaRegistry};
 pub use timestamp::from_epoch_millis;
 

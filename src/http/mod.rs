@@ -1,4 +1,8 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! The routes: probes and metrics always, and the API and the page where they are switched on.
+
+mod access;
+mod api;
+mod page;
 
 use std::sync::Arc;
 
@@ -8,6 +12,8 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+
+pub use access::token;
 
 use crate::daemon::Daemon;
 
@@ -20,7 +26,12 @@ pub fn bind(daemon: Arc<Daemon>) -> Result<impl Future<Output = std::io::Result<
     tracing::info!("metrics are at http://{}/metrics", listener.local_addr()?);
     let routes =
         Router::new().route("/metrics", get(metrics)).route("/healthz", get(liveness)).route("/readyz", get(readiness));
-    Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes.with_state(daemon)).into_future())
+    let mut routes = routes.with_state(daemon.clone());
+    if daemon.settings.http.api {
+        let access = access::Access::new(&daemon.settings.http, listener.local_addr()?)?;
+        routes = routes.merge(api::routes(daemon, access));
+    }
+    Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).into_future())
 }
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {

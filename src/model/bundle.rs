@@ -1,8 +1,8 @@
-//! Opens a bundle, from a folder or from inside the binary, and checks each file as it is read.
+//! Opens a bundle, from a folder, a registry or inside the binary, and checks each file as it is read.
 
 use std::borrow::Cow;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
@@ -24,50 +24,70 @@ macro_rules! embed {
 static EMBEDDED: &[(&str, &[u8])] =
     embed!("manifest.json", "tokenizer.json", "words.q4", "cpu.onnx", "gpu.onnx", "golden.json");
 
+/// Every file but the manifest.
+pub const FILES: [&str; 5] = [TOKENIZER, WORDS, CPU_GRAPH, GPU_GRAPH, GOLDEN];
+
+pub type Bytes = Cow<'static, [u8]>;
+type Reader = Box<dyn Fn(&str) -> Result<Bytes> + Send + Sync>;
+
 pub struct Bundle {
     pub manifest: Manifest,
-    /// `None` for the embedded bundle.
-    folder: Option<PathBuf>,
+    /// For messages, as in "the bundled model".
+    place: String,
+    read_unchecked: Reader,
 }
 
 impl Bundle {
     /// Opens the bundle in `folder`, or else the embedded one.
     pub fn open(folder: Option<&Path>) -> Result<Self> {
-        let manifest = read_unchecked(folder, MANIFEST).and_then(|json| Manifest::parse(&json));
-        let manifest = manifest.with_context(|| format!("cannot open {}", describe(folder)))?;
-        Ok(Self { manifest, folder: folder.map(Path::to_owned) })
+        match folder {
+            Some(folder) => Self::from_reader(describe(folder), in_folder(folder)),
+            None => Self::from_reader("the bundled model".to_owned(), Box::new(embedded)),
+        }
+    }
+
+    pub(crate) fn from_reader(place: String, read_unchecked: Reader) -> Result<Self> {
+        let manifest = read_unchecked(MANIFEST).and_then(|json| Manifest::parse(&json));
+        Ok(Self { manifest: manifest.with_context(|| format!("cannot open {place}"))?, place, read_unchecked })
     }
 
     /// A bundle whose manifest is still being made.
     pub(crate) fn draft(manifest: Manifest, folder: &Path) -> Self {
-        Self { manifest, folder: Some(folder.to_owned()) }
+        Self { manifest, place: describe(folder), read_unchecked: in_folder(folder) }
     }
 
-    pub fn read(&self, name: &str) -> Result<Cow<'static, [u8]>> {
-        let place = describe(self.folder.as_deref());
+    pub fn read(&self, name: &str) -> Result<Bytes> {
+        let place = &self.place;
         let expected =
             self.manifest.files.get(name).with_context(|| format!("the manifest of {place} does not list {name}"))?;
-        let bytes = read_unchecked(self.folder.as_deref(), name)?;
+        let bytes = (self.read_unchecked)(name)?;
         ensure!(checksum(&bytes) == *expected, "{name} of {place} does not match its checksum; copy the bundle again");
         Ok(bytes)
     }
 
+    /// The manifest as it is stored, with any fields that this release does not know.
+    pub(crate) fn manifest_bytes(&self) -> Result<Bytes> {
+        (self.read_unchecked)(MANIFEST)
+    }
+
     pub fn verify(&self) -> Result<()> {
-        [TOKENIZER, WORDS, CPU_GRAPH, GPU_GRAPH, GOLDEN].into_iter().try_for_each(|name| self.read(name).map(drop))
+        FILES.into_iter().try_for_each(|name| self.read(name).map(drop))
     }
 }
 
-fn describe(folder: Option<&Path>) -> String {
-    folder.map_or("the bundled model".to_owned(), |folder| format!("the model in {}", folder.display()))
+fn describe(folder: &Path) -> String {
+    format!("the model in {}", folder.display())
 }
 
-fn read_unchecked(folder: Option<&Path>, name: &str) -> Result<Cow<'static, [u8]>> {
-    let Some(folder) = folder else {
-        let found = EMBEDDED.iter().find(|(embedded, _)| *embedded == name);
-        return found
-            .map(|(_, bytes)| Cow::Borrowed(*bytes))
-            .with_context(|| format!("the bundled model has no {name}"));
-    };
-    let file = folder.join(name);
-    fs::read(&file).map(Cow::Owned).with_context(|| format!("cannot read {}", file.display()))
+fn in_folder(folder: &Path) -> Reader {
+    let folder = folder.to_owned();
+    Box::new(move |name| {
+        let file = folder.join(name);
+        fs::read(&file).map(Cow::Owned).with_context(|| format!("cannot read {}", file.display()))
+    })
+}
+
+fn embedded(name: &str) -> Result<Bytes> {
+    let found = EMBEDDED.iter().find(|(embedded, _)| *embedded == name);
+    found.map(|(_, bytes)| Cow::Borrowed(*bytes)).with_context(|| format!("the bundled model has no {name}"))
 }

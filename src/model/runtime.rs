@@ -63,9 +63,9 @@ impl Runtime {
         let runtime = match named {
             Some(library) => Self::open(&std::path::absolute(library)?)
                 .context("model.runtime or ORT_DYLIB_PATH names a library that cannot be used")?,
-            None => match Self::open(Path::new(&format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX))) {
-                Ok(system) => system,
-                Err(_) => Self::open(&install(settings).context(
+            None => match installed().find_map(|library| Self::open(&library).ok()) {
+                Some(runtime) => runtime,
+                None => Self::open(&install(settings).context(
                     "ONNX Runtime is missing; without pip, set model.runtime to a libonnxruntime of 1.26 or later",
                 )?)?,
             },
@@ -96,6 +96,14 @@ impl Runtime {
         let builder = builder.with_disabled_optimizers("SkipLayerNormFusion").map_err(plain)?;
         Ok(builder.with_execution_providers(providers).map_err(plain)?.commit_from_memory(graph)?)
     }
+}
+
+/// The library of a release archive, then the system's.
+fn installed() -> impl Iterator<Item = PathBuf> {
+    let name = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
+    let beside =
+        std::env::current_exe().ok().and_then(|binary| Some(binary.parent()?.parent()?.join("lib").join(&name)));
+    beside.filter(|library| library.exists()).into_iter().chain([name.into()])
 }
 
 /// Takes the library from Microsoft's own wheel, which pip fetches through the user's index.

@@ -28,6 +28,32 @@ impl Polarity {
     }
 }
 
+/// Aspects counted by polarity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    pub positive: u64,
+    pub negative: u64,
+    pub neutral: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, polarity: Polarity, count: u64) {
+        match polarity {
+            Polarity::Positive => self.positive += count,
+            Polarity::Negative => self.negative += count,
+            Polarity::Neutral => self.neutral += count,
+        }
+    }
+
+    pub fn of(self, polarity: Polarity) -> u64 {
+        [self.positive, self.negative, self.neutral][polarity as usize]
+    }
+
+    pub fn total(self) -> u64 {
+        self.positive + self.negative + self.neutral
+    }
+}
+
 /// A range of UTF-8 bytes, end exclusive. Other units appear only in events and labelled files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ByteSpan {

@@ -4,7 +4,7 @@ mod aspect;
 mod event;
 mod offsets;
 
-pub use aspect::{Aspect, ByteSpan, Polarity};
+pub use aspect::{Aspect, ByteSpan, Polarity, Tally};
 pub use event::{AspectEvent, EventAspect, Origin, ReviewEvent, Source};
 pub use offsets::{OffsetCounter, OffsetUnit};
 

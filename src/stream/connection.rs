@@ -61,7 +61,7 @@ impl Connection {
             }
             ClientConfig::new().set(name, value.expose()).create_native_config().map_err(without_value)?;
         }
-        let instance = kafka.instance_id.clone().unwrap_or_else(|| format!("{:032x}", random_id()));
+        let instance = kafka.instance_id.clone().unwrap_or_else(crate::random_id);
         let transactional_id = format!("{}-{instance}", kafka.group);
         Ok(Self { kafka, common, transactional_id, registry: SchemaRegistry::new(&settings.schema_registry)? })
     }
@@ -116,6 +116,11 @@ impl Connection {
         config
     }
 
+    /// A reader that names the daemon's group, so it needs no further rights, and never joins it or commits.
+    pub fn observer(&self) -> ClientConfig {
+        self.reader(Some(&self.kafka.group))
+    }
+
     pub fn consumer(&self) -> ClientConfig {
         let mut defaults = vec![
             ("auto.offset.reset", "earliest"),
@@ -162,12 +167,6 @@ impl Connection {
         }
         self.writer(&defaults)
     }
-}
-
-/// Seeded by the operating system, since two replicas could share a clock and a host name.
-fn random_id() -> u128 {
-    use std::hash::{BuildHasher, RandomState};
-    u128::from(RandomState::new().hash_one(0)) << 64 | u128::from(RandomState::new().hash_one(1))
 }
 
 pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(

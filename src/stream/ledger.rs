@@ -64,6 +64,11 @@ impl<T> Ledger<T> {
         self.lanes.len()
     }
 
+    /// Each assigned partition, with the offset of its first record in hand.
+    pub fn oldest(&self) -> impl Iterator<Item = (&Partition, Option<i64>)> {
+        self.lanes.values().map(|lane| (&lane.partition, lane.entries.front().map(|entry| entry.offset)))
+    }
+
     /// Records released and not yet settled.
     pub fn released(&self) -> usize {
         self.lanes.values().map(|lane| lane.released).sum()

@@ -2,6 +2,7 @@
 
 mod breaker;
 mod connection;
+mod lag;
 mod ledger;
 pub mod preflight;
 mod processed;
@@ -9,6 +10,7 @@ mod processor;
 mod pump;
 mod record;
 pub mod replay;
+mod scan;
 mod sink;
 mod source;
 mod writer;
@@ -23,6 +25,7 @@ use crossbeam_channel::bounded;
 pub use connection::Connection;
 pub use processed::header;
 pub use record::Record;
+pub use scan::scan;
 
 use crate::config::UsageError;
 use crate::daemon::Daemon;
@@ -50,14 +53,14 @@ fn is_permanent(error: &anyhow::Error) -> bool {
 pub fn run(daemon: &Arc<Daemon>, connection: &Connection, intake: &Intake) -> Result<()> {
     let mut deadline = Some(Instant::now() + Duration::from_millis(daemon.settings.kafka.connect_timeout_ms.into()));
     let mut failing_since = None;
-    while let Some(destination) = connect(daemon, connection, deadline.take())? {
+    while let Some(destination) = connect(daemon, connection, deadline.take(), &mut failing_since)? {
         let started = Instant::now();
         let mut pump = Pump::new(daemon.clone(), connection, destination, intake.clone())?;
         let result = pump.run();
         if pump.has_settled_any() || started.elapsed() > PATIENCE {
             failing_since = None;
         }
-        close(pump)?;
+        pump.close()?;
         let Err(error) = result else { break };
         if is_permanent(&error)
             || daemon.is_stopping()
@@ -74,7 +77,14 @@ pub fn run(daemon: &Arc<Daemon>, connection: &Connection, intake: &Intake) -> Re
 }
 
 /// Waits for the brokers, the topics and the schema registry. `None` means a stop came first.
-fn connect(daemon: &Daemon, connection: &Connection, deadline: Option<Instant>) -> Result<Option<Destination>> {
+/// An outage clears `failing_since`: it explains the failures before it, and a broker that is back
+/// holds the old clients' places for a while.
+fn connect(
+    daemon: &Daemon,
+    connection: &Connection,
+    deadline: Option<Instant>,
+    failing_since: &mut Option<Instant>,
+) -> Result<Option<Destination>> {
     while !daemon.is_stopping() {
         daemon.health.beat();
         match preflight::run(connection, &daemon.settings) {
@@ -84,6 +94,7 @@ fn connect(daemon: &Daemon, connection: &Connection, deadline: Option<Instant>) 
             }
             Err(error) => tracing::warn!("waiting: {error:#}"),
         }
+        *failing_since = None;
         thread::sleep(Duration::from_secs(1));
     }
     Ok(None)

@@ -1,9 +1,12 @@
 //! What becomes of a record: events, a tombstone or a dead letter.
 
+use std::time::Instant;
+
 use super::record::{self, Header, Record};
 use crate::config::OutputSettings;
 use crate::format::{BadRecord, Code};
-use crate::review::{Polarity, ReviewEvent};
+use crate::insights::Digest;
+use crate::review::ReviewEvent;
 
 /// The headers of a dead letter.
 pub mod header {
@@ -24,16 +27,9 @@ const LONGEST_MESSAGE: usize = 300;
 const LONGEST_POINTER_KEY: usize = 128;
 
 pub enum Fate {
-    /// `aspects` counts by polarity.
-    Analysed {
-        lang: String,
-        aspects: [u64; 3],
-    },
+    Analysed { digest: Digest, at: Instant },
     Tombstone,
-    DeadLetter {
-        reason: BadRecord,
-        is_pointer: bool,
-    },
+    DeadLetter { reason: BadRecord, is_pointer: bool },
 }
 
 /// A record, and the records to write for it. Those share one key and one set of headers.
@@ -46,10 +42,15 @@ pub struct Processed {
 }
 
 impl Processed {
-    pub fn analysed(record: Record, event: &ReviewEvent, values: Vec<Vec<u8>>, output: &OutputSettings) -> Self {
-        let count = |polarity| event.aspects.iter().filter(|aspect| aspect.polarity == polarity).count() as u64;
+    pub fn analysed(
+        record: Record,
+        event: &ReviewEvent,
+        digest: Digest,
+        values: Vec<Vec<u8>>,
+        output: &OutputSettings,
+    ) -> Self {
         Self {
-            fate: Fate::Analysed { lang: event.lang.clone(), aspects: Polarity::ALL.map(count) },
+            fate: Fate::Analysed { digest, at: Instant::now() },
             key: record.key.clone().or_else(|| event.review_id.clone().map(String::into_bytes)),
             values: values.into_iter().map(Some).collect(),
             headers: forwarded(&record, output),

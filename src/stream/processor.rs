@@ -13,9 +13,10 @@ use super::processed::Processed;
 use super::pump::Notice;
 use super::record::Record;
 use crate::daemon::Daemon;
-use crate::engine::{EngineError, Intake, Outcome};
+use crate::engine::{EngineError, Intake, Outcome, Stage};
 use crate::format::wire::{Decoder, Encoder};
 use crate::format::{BadRecord, Code, from_epoch_millis};
+use crate::insights::{Digest, Quote};
 use crate::review::{Origin, Review, ReviewEvent};
 use crate::threads;
 
@@ -39,8 +40,10 @@ impl Processor {
         let processor = Self { records: Arc::new(sender) };
         let (owner, finisher) = (Arc::downgrade(&processor.records), Arc::new(finisher));
         threads::spawn("decode", move || {
+            let timer = finisher.daemon.metrics.engine.stage(Stage::Decode);
             for (ticket, record) in records {
-                let processed = match record.value.as_deref().map(|value| decode(&mut decoder, value, &owner)) {
+                let decoded = |value| timer.observe_closure_duration(|| decode(&mut decoder, value, &owner));
+                let processed = match record.value.as_deref().map(decoded) {
                     None if record.key.is_some() => Processed::tombstone(record, &finisher.daemon.settings.output),
                     None => Processed::dead_letter(
                         record,
@@ -93,7 +96,10 @@ impl Finisher {
         review.timestamp = review.timestamp.or_else(|| from_epoch_millis(record.epoch_millis?));
         let output = &self.daemon.settings.output;
         let origin = Origin::kafka(record.source.clone(), record.value.as_deref().unwrap_or_default());
-        let event = ReviewEvent::new(review, analysis, origin, output.offset_unit);
+        let quotes =
+            if self.daemon.settings.http.api { Quote::all(&review.text, &analysis.aspects) } else { Vec::new() };
+        let event = self.daemon.taxonomy.categorise(ReviewEvent::new(review, analysis, origin, output.offset_unit));
+        let digest = Digest::new(&event, quotes, &self.daemon.settings.metrics.meta_fields);
         let (mut values, mut bytes) = (Vec::new(), 0);
         for value in self.encoder.encode(&event) {
             let value = value?;
@@ -104,7 +110,7 @@ impl Finisher {
             }
             values.push(value);
         }
-        Ok(Processed::analysed(record, &event, values, output))
+        Ok(Processed::analysed(record, &event, digest, values, output))
     }
 
     fn notify(&self, ticket: Ticket, processed: Result<Processed>) {

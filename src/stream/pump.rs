@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use crossbeam_channel::{Receiver, unbounded};
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::lag::{self, Lag};
 use super::ledger::{Ledger, Partition, Ticket};
 use super::preflight::Destination;
 use super::processed::Processed;
@@ -26,6 +27,7 @@ const BUSY_TICK: Duration = Duration::from_millis(10);
 /// A pause throws away what was read ahead, so a short wait for room is simply waited out.
 const LONGEST_WITHOUT_POLL: Duration = Duration::from_secs(1);
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
+const POSITION_INTERVAL: Duration = Duration::from_millis(500);
 /// One empty poll may only mean that the library took an event for itself.
 const EMPTY_POLLS: usize = 3;
 
@@ -46,11 +48,12 @@ pub struct Pump {
     notices: Receiver<Notice>,
     ledger: Records,
     processor: Processor,
-    // An open transaction is aborted before the group is left, so the writer comes first.
     writer: Writer,
     source: Source,
     handover: Option<Handover>,
     last_poll: Instant,
+    lag: Lag,
+    positions_due: Instant,
 }
 
 impl Pump {
@@ -69,12 +72,23 @@ impl Pump {
             source: Source::new(connection, &input.topics, sender)?,
             handover: None,
             last_poll: Instant::now(),
+            lag: Lag::start(connection, daemon.metrics.lag.clone())?,
+            positions_due: Instant::now(),
             daemon,
         })
     }
 
     pub fn has_settled_any(&self) -> bool {
         self.writer.has_settled_any
+    }
+
+    /// An open transaction is aborted before the group is left. The two close apart, so that a
+    /// producer which hangs cannot keep the consumer in the group.
+    pub fn close(self) -> Result<()> {
+        let metrics = &self.daemon.metrics;
+        [&metrics.in_flight, &metrics.assigned_partitions, &metrics.paused].into_iter().for_each(|gauge| gauge.set(0));
+        super::close(self.writer)?;
+        super::close(self.source)
     }
 
     /// Returns once a stop has been asked for and every record in hand is delivered.
@@ -90,7 +104,7 @@ impl Pump {
             self.writer.advance(&mut self.ledger, &self.source, self.handover.is_some())?;
             self.hand_over()?;
             self.read()?;
-            self.publish_state();
+            self.publish_state()?;
         }
         Ok(())
     }
@@ -166,6 +180,7 @@ impl Pump {
         };
         self.writer.fence(&mut self.ledger)?;
         handover.partitions.iter().for_each(|partition| self.ledger.revoke(partition));
+        self.positions_due = Instant::now();
         self.source.give_up()
     }
 
@@ -177,11 +192,20 @@ impl Pump {
         }
     }
 
-    fn publish_state(&self) {
+    fn publish_state(&mut self) -> Result<()> {
+        if Instant::now() >= self.positions_due {
+            let read = lag::offsets(&self.source.positions()?);
+            let position = |(partition, oldest): (&Partition, Option<i64>)| {
+                (partition.clone(), oldest.or(read.get(partition).copied()))
+            };
+            self.lag.update(self.ledger.oldest().map(position).collect());
+            self.positions_due = Instant::now() + POSITION_INTERVAL;
+        }
         let metrics = &self.daemon.metrics;
         metrics.in_flight.set(self.ledger.records() as i64);
         metrics.assigned_partitions.set(self.ledger.partitions() as i64);
         metrics.paused.set(self.source.is_paused().into());
         self.daemon.health.beat();
+        Ok(())
     }
 }

@@ -1,23 +1,22 @@
 //! Sends dead letters back to be analysed again.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::Header;
 use rdkafka::producer::{FutureProducer, FutureRecord};
-use rdkafka::{Offset, TopicPartitionList};
 
 use super::connection::{Connection, Reporter, create};
 use super::preflight::Probe;
 use super::processed::header;
 use super::record::{Record, to_kafka_headers};
+use super::scan::{TIMEOUT, assign, next};
 use super::source::offset_list;
 use crate::config::Settings;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
 const LETTERS_PER_COMMIT: usize = 200;
 
 #[derive(Debug, Default)]
@@ -166,23 +165,4 @@ fn commit(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, next_o
     consumer
         .commit(&offset_list(&[((topic.to_owned(), partition), next_offset)])?, CommitMode::Sync)
         .context("cannot record the progress")
-}
-
-fn assign(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, offset: Offset) -> Result<()> {
-    let mut list = TopicPartitionList::new();
-    list.add_partition_offset(topic, partition, offset)?;
-    Ok(consumer.assign(&list)?)
-}
-
-/// `None` at the end of the assigned partition.
-fn next(consumer: &BaseConsumer<Reporter>) -> Result<Option<Record>> {
-    let deadline = Instant::now() + TIMEOUT;
-    while Instant::now() < deadline {
-        match consumer.poll(Duration::from_millis(100)) {
-            Some(Ok(message)) => return Ok(Some(Record::new(&message))),
-            Some(Err(KafkaError::PartitionEOF(_))) => return Ok(None),
-            _ => {}
-        }
-    }
-    bail!("the broker sent nothing for {} seconds", TIMEOUT.as_secs())
 }

@@ -142,6 +142,9 @@ impl Source {
             (Some((Code::FencedInstanceId, _)), _) if !may_have_fenced_itself => {
                 bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
             }
+            (Some((Code::UnreleasedInstanceId, _)), _) => {
+                bail!("the broker holds this kafka.instance_id for another replica, or for one that has just died")
+            }
             (Some((code, reason)), _) => bail!("the consumer has failed: {code}: {reason}"),
             (None, Some(Code::GroupAuthorizationFailed)) => {
                 bail!(Permanent("this account is not authorised to use kafka.group".to_owned()))
@@ -159,6 +162,11 @@ impl Source {
             .take()
             .map_or(Ok(()), |list| answer(&self.consumer, false, &list))
             .context("cannot give up the revoked partitions")
+    }
+
+    /// The offset after the last that was read, which may be a transaction's marker.
+    pub fn positions(&self) -> Result<TopicPartitionList> {
+        Ok(self.consumer.position()?)
     }
 
     pub fn is_paused(&self) -> bool {

@@ -18,6 +18,7 @@ use super::sink::{Sent, Sink};
 use super::source::{Source, offset_list};
 use crate::config::Delivery;
 use crate::daemon::Daemon;
+use crate::engine::Stage;
 use crate::format::Code;
 
 const PAUSE_AFTER_SETBACK: Duration = Duration::from_millis(300);
@@ -234,11 +235,23 @@ impl Writer {
     }
 
     fn settle(&mut self, ledger: &mut Records) {
-        let metrics = &self.daemon.metrics;
+        let (metrics, now) = (&self.daemon.metrics, jiff::Timestamp::now().as_millisecond());
         for processed in ledger.settle() {
-            match &processed.fate {
-                Fate::Analysed { lang, aspects } => metrics.count_reviews(lang, 1, *aspects),
-                Fate::Tombstone => metrics.tombstones.inc(),
+            match processed.fate {
+                Fate::Analysed { digest, at } => {
+                    metrics.engine.stage(Stage::Deliver).observe(at.elapsed().as_secs_f64());
+                    if let Some(produced) = processed.record.epoch_millis {
+                        metrics.end_to_end.observe(now.saturating_sub(produced).max(0) as f64 / 1000.0);
+                    }
+                    metrics.content.count(&digest);
+                    if self.daemon.settings.http.api {
+                        self.daemon.insights.add(digest, processed.key.as_deref());
+                    }
+                }
+                Fate::Tombstone => {
+                    metrics.tombstones.inc();
+                    self.daemon.insights.forget(processed.key.as_deref());
+                }
                 Fate::DeadLetter { reason, .. } => {
                     let source = &processed.record.source;
                     tracing::warn!(

@@ -9,3 +9,22 @@ mod windows;
 
 pub use tokens::{Sentence, Token, Tokenizer};
 pub use windows::{Window, windows};
+
+/// Without markup, entities and control characters.
+pub fn plain(text: &str) -> String {
+    clean::Cleaned::new(text).text
+}
+
+/// At most so many characters, the last of which is `…` if some were cut.
+pub fn clipped(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
+/// The cleaned sentences, with no tie to the original.
+pub fn plain_sentences(text: &str) -> Vec<String> {
+    let cleaned = plain(text);
+    sentences::sentences(&cleaned).into_iter().map(|span| span.of(&cleaned).to_owned()).collect()
+}

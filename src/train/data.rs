@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::recipe::{Data, Recipe};
+use super::recipe::Recipe;
 use crate::checksum;
 use crate::corpus::{self, Example, HoldOut};
 use crate::model::manifest::DataRecord;
@@ -23,18 +23,27 @@ pub struct DataSet {
     is_labelled: bool,
 }
 
-pub fn gather(recipe: &Recipe, root: &Path) -> Result<BTreeMap<String, DataSet>> {
+pub type DataSets = BTreeMap<String, DataSet>;
+
+/// The data that is in files, and the sentences that nothing may train on.
+pub fn gather(recipe: &Recipe, root: &Path) -> Result<(DataSets, HoldOut)> {
     let mut hold_out = sentences_of(root, &recipe.hold_out)?;
     let mut sets = BTreeMap::new();
-    for name in &recipe.dev {
-        let set = gather_one(name, &recipe.data[name], root, &HoldOut::default(), recipe.seed)?;
+    for name in recipe.dev.iter().chain(&recipe.test) {
+        let set = read_held_out(recipe, name, root)?;
         hold_out.extend(&set.examples);
         sets.insert(name.clone(), set);
     }
-    for (name, data) in recipe.data.iter().filter(|(name, _)| !recipe.dev.contains(name)) {
-        sets.insert(name.clone(), gather_one(name, data, root, &hold_out, recipe.seed)?);
+    for name in recipe.data.keys().filter(|name| !recipe.is_held_out(name) && recipe.data[*name].from.is_none()) {
+        let set = read(recipe, name, root, &hold_out)?;
+        tracing::info!(data = name, examples = set.record.examples, held_out = set.record.held_out, "gathered");
+        sets.insert(name.clone(), set);
     }
-    Ok(sets)
+    Ok((sets, hold_out))
+}
+
+pub fn read_held_out(recipe: &Recipe, name: &str, root: &Path) -> Result<DataSet> {
+    read(recipe, name, root, &HoldOut::default()).with_context(|| format!("the held-out set {name} cannot be read"))
 }
 
 fn sentences_of(root: &Path, patterns: &[String]) -> Result<HoldOut> {
@@ -45,44 +54,51 @@ fn sentences_of(root: &Path, patterns: &[String]) -> Result<HoldOut> {
     Ok(sentences)
 }
 
-fn gather_one(name: &str, data: &Data, root: &Path, hold_out: &HoldOut, seed: u64) -> Result<DataSet> {
+fn read(recipe: &Recipe, name: &str, root: &Path, hold_out: &HoldOut) -> Result<DataSet> {
+    let data = &recipe.data[name];
     let mut examples = Vec::new();
     let mut checksums = String::new();
     for file in corpus::find(root, &data.files)? {
         examples.extend(corpus::read(&file)?);
         checksums += &checksum(fs::read(&file)?);
     }
-    if !data.languages.is_empty() {
-        examples.retain(|example| example.lang.as_ref().is_some_and(|lang| data.languages.contains(lang)));
-    }
     if !data.also_in.is_empty() {
         let wanted = sentences_of(root, &data.also_in)?;
         examples.retain(|example| wanted.contains(example));
     }
-    let read = examples.len();
-    examples.retain(|example| !hold_out.contains(example));
-    let held_out = read - examples.len();
-
-    let mut random = fastrand::Rng::with_seed(
-        name.bytes().fold(seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())),
-    );
-    let count = data.count.unwrap_or(examples.len());
-    if let Some(augmentation) = data.augment {
-        examples = augmentation.generate(&examples, count, &mut random);
-    } else if count < examples.len() {
-        random.shuffle(&mut examples);
-        examples.truncate(count);
-    }
-    ensure!(
-        !examples.is_empty(),
-        "data.{name} has no examples left: {read} were read, and {held_out} of them are held out"
-    );
-    tracing::info!(data = name, examples = examples.len(), held_out, "gathered");
-    let record = DataRecord { examples: examples.len(), held_out, sha256: checksum(checksums) };
-    Ok(DataSet { examples, record, is_labelled: data.is_labelled() })
+    let set = DataSet::new(recipe, name, examples, checksum(checksums), |example| hold_out.contains(example));
+    ensure!(!set.examples.is_empty(), "data.{name} has no examples left, with {} held out", set.record.held_out);
+    Ok(set)
 }
 
 impl DataSet {
+    /// Filters, samples and augments as the recipe says.
+    pub fn new(
+        recipe: &Recipe,
+        name: &str,
+        mut examples: Vec<Example>,
+        sha256: String,
+        is_held_out: impl Fn(&Example) -> bool,
+    ) -> Self {
+        let data = &recipe.data[name];
+        if !data.languages.is_empty() {
+            examples.retain(|example| example.lang.as_ref().is_some_and(|lang| data.languages.contains(lang)));
+        }
+        let held_out = examples.extract_if(.., |example| is_held_out(example)).count();
+        let mut random = fastrand::Rng::with_seed(
+            name.bytes().fold(recipe.seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())),
+        );
+        let count = data.count.unwrap_or(examples.len());
+        if let Some(augmentation) = data.augment {
+            examples = augmentation.generate(&examples, count, &mut random);
+        } else if count < examples.len() {
+            random.shuffle(&mut examples);
+            examples.truncate(count);
+        }
+        let record = DataRecord { examples: examples.len(), held_out, sha256 };
+        Self { examples, record, is_labelled: data.is_labelled() }
+    }
+
     /// Writes one window a line. The file is named by its content, and so is all that is made from it.
     pub fn write_windows(
         &self,

@@ -51,7 +51,7 @@ pub fn finish(
 
     let mut judge = |decoding| -> Result<Vec<Vec<Judged>>> {
         bundle.manifest.decoding = decoding;
-        let engine = Engine::start_with(&bundle, &settings)?;
+        let engine = Engine::start(&bundle, &settings)?;
         recipe.dev.iter().map(|name| eval::evaluate(&engine, &sets[name].examples)).collect()
     };
     let (mut best_f1, mut decoding) = (f64::NEG_INFINITY, Decoding::default());

@@ -14,29 +14,36 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-pub use recipe::Recipe;
+pub use data::{DataSet, DataSets, gather, read_held_out};
+pub use recipe::{Data, Fresh, LIVE, Recipe};
 pub use trainer::Trainer;
 
 use crate::checksum;
 use crate::config::Settings;
-use crate::model::bundle;
 use crate::model::manifest::Manifest;
+use crate::model::{Bundle, bundle};
 use crate::text::Tokenizer;
-use data::DataSet;
 use stages::Stages;
 
 pub struct Folders {
-    pub data: PathBuf,
     /// Holds checkpoints, so that an interrupted run resumes.
     pub work: PathBuf,
     pub out: PathBuf,
 }
 
-pub fn train(recipe: &Recipe, folders: &Folders, settings: &Settings) -> Result<Manifest> {
+/// `live` is the model that serves, if the recipe uses it.
+pub fn train(
+    recipe: &Recipe,
+    sets: &DataSets,
+    live: Option<&Bundle>,
+    folders: &Folders,
+    settings: &Settings,
+) -> Result<Manifest> {
+    let window_tokens = live.map_or(recipe.window_tokens, |live| live.manifest.window_tokens);
+    let recipe = &Recipe { window_tokens, ..recipe.clone() };
     // Whatever can fail without training fails now, not hours from now.
     prepare_out(&folders.out)?;
     crate::model::Runtime::load(settings)?;
-    let sets = data::gather(recipe, &folders.data)?;
 
     fs::create_dir_all(&folders.work)
         .with_context(|| format!("cannot make the work folder {}", folders.work.display()))?;
@@ -50,13 +57,19 @@ pub fn train(recipe: &Recipe, folders: &Folders, settings: &Settings) -> Result<
     );
     let trainer = Trainer::set_up(settings, work)?;
 
-    let tokenizer_file = prepare_tokenizer(recipe, &sets, &trainer, work)?;
-    let tokenizer = Tokenizer::from_json(&fs::read(&tokenizer_file)?)?;
+    let tokenizer_json = match live {
+        Some(live) => live.read(bundle::TOKENIZER)?.into_owned(),
+        None => pretrained_tokenizer(recipe, sets, &trainer, work)?,
+    };
+    let tokenizer_file = work.join(format!("tokenizer-{}.json", &checksum(&tokenizer_json)[..12]));
+    fs::write(&tokenizer_file, &tokenizer_json)?;
+    let tokenizer = Tokenizer::from_json(&tokenizer_json)?;
     let mut windows = BTreeMap::new();
-    for (name, set) in &sets {
+    for (name, set) in sets.iter().filter(|(name, set)| !recipe.test.contains(name) && !set.examples.is_empty()) {
         windows.insert(name.clone(), set.write_windows(name, &tokenizer, recipe.window_tokens, work)?);
     }
-    let weights = Stages { recipe, trainer: &trainer, work, tokenizer: &tokenizer_file, windows: &windows }.run()?;
+    let weights =
+        Stages { recipe, trainer: &trainer, work, tokenizer: &tokenizer_file, windows: &windows }.run(live)?;
 
     let draft = tempfile::tempdir_in(work)?;
     let calibration: Vec<_> =
@@ -68,7 +81,7 @@ pub fn train(recipe: &Recipe, folders: &Folders, settings: &Settings) -> Result<
     fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
     let shape: serde_json::Value = serde_json::from_slice(&fs::read(weights.join("shape.json"))?)?;
     let width = shape["width"].as_u64().context("the trainer recorded no width")?;
-    let manifest = finish::finish(recipe, &sets, width as usize, draft.path(), settings)?;
+    let manifest = finish::finish(recipe, sets, width as usize, draft.path(), settings)?;
     // The manifest goes last, so a folder that was cut short fails its checksums or has none.
     for name in manifest.files.keys().map(String::as_str).chain([bundle::MANIFEST]) {
         fs::copy(draft.path().join(name), folders.out.join(name))
@@ -81,31 +94,24 @@ fn prepare_out(out: &Path) -> Result<()> {
     fs::create_dir_all(out)
         .and_then(|()| tempfile::tempfile_in(out))
         .with_context(|| format!("cannot write to {}", out.display()))?;
-    let is_ours = !out.join(bundle::MANIFEST).exists() || bundle::Bundle::open(Some(out)).is_ok();
+    let is_ours = !out.join(bundle::MANIFEST).exists() || Bundle::open(Some(out)).is_ok();
     ensure!(is_ours, "{} holds a manifest.json that is not a bundle's; give --out another folder", out.display());
     Ok(())
 }
 
-fn prepare_tokenizer(
-    recipe: &Recipe,
-    sets: &BTreeMap<String, DataSet>,
-    trainer: &Trainer,
-    work: &Path,
-) -> Result<PathBuf> {
+fn pretrained_tokenizer(recipe: &Recipe, sets: &DataSets, trainer: &Trainer, work: &Path) -> Result<Vec<u8>> {
     let download = work.join("pretrained-tokenizer.json");
     trainer.run(&json!({"job": "tokenizer", "model": recipe.encoder, "out": download}), "get the tokenizer")?;
     let mut json = fs::read(download)?;
     if let Some(vocabulary) = &recipe.vocabulary {
         let whole = Tokenizer::from_json(&json)?;
         let mut used = HashSet::new();
-        for example in vocabulary.cover.iter().flat_map(|name| &sets[name].examples) {
+        for example in vocabulary.cover.iter().filter_map(|name| sets.get(name)).flat_map(|set| &set.examples) {
             used.extend(
                 whole.sentences(&example.text)?.iter().flat_map(|sentence| &sentence.tokens).map(|token| token.id),
             );
         }
         json = vocabulary::prune(&json, &used, vocabulary.size)?;
     }
-    let file = work.join(format!("tokenizer-{}.json", &checksum(&json)[..12]));
-    fs::write(&file, json)?;
-    Ok(file)
+    Ok(json)
 }

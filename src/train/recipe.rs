@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::config::UsageError;
 use crate::corpus::augment::Augmentation;
+use crate::format::encoding::read_text;
 
 const SCHEMA: &str = "aspectd.recipe/1";
+/// In place of an earlier stage, this names the model that serves.
+pub const LIVE: &str = "live";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,8 +21,9 @@ pub struct Recipe {
     pub name: String,
     #[serde(default)]
     pub seed: u64,
-    /// The pretrained model of the tokenizer, and of every stage that names no other.
-    pub encoder: String,
+    /// The pretrained model of the tokenizer, and of every stage that names no other. A recipe
+    /// that uses the live model has that model's tokenizer.
+    pub encoder: Option<String>,
     /// Stands for `{target}` in file patterns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
@@ -33,6 +38,9 @@ pub struct Recipe {
     pub data: BTreeMap<String, Data>,
     /// The data that chooses each stage's epoch and tunes the bundle.
     pub dev: Vec<String>,
+    /// Data that is never trained on, and that a retraining cycle reports scores for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub test: Vec<String>,
     #[serde(rename = "stage")]
     pub stages: Vec<Stage>,
 }
@@ -49,10 +57,14 @@ pub struct Vocabulary {
     pub cover: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Data {
+    #[serde(default)]
     pub files: Vec<String>,
+    /// In place of files, what a retraining cycle gathers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Fresh>,
     /// Keep only the sentences that these files hold too.
     #[serde(default)]
     pub also_in: Vec<String>,
@@ -64,6 +76,13 @@ pub struct Data {
     pub augment: Option<Augmentation>,
     /// How many examples to sample, or to generate.
     pub count: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fresh {
+    Corrections,
+    Recent,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -136,13 +155,26 @@ pub struct Features {
 }
 
 impl Recipe {
-    pub fn load(path: &Path) -> Result<Self> {
-        let load = || {
-            let recipe: Self = toml::from_str(&crate::format::encoding::read_text(path)?)?;
-            recipe.validate()?;
-            anyhow::Ok(recipe)
-        };
-        load().with_context(|| format!("cannot use the recipe {}", path.display()))
+    /// Gives `data_dir` as a path that holds from the working directory.
+    pub fn load(path: &Path) -> Result<(Self, Option<PathBuf>), UsageError> {
+        let recipe = read_text(path).and_then(|toml| Self::parse(&toml));
+        let recipe =
+            recipe.map_err(|error| UsageError(format!("cannot use the recipe {}: {error:#}", path.display())))?;
+        let data_dir = recipe.data_dir.as_ref().map(|folder| path.parent().unwrap_or(Path::new("")).join(folder));
+        Ok((recipe, data_dir))
+    }
+
+    pub fn parse(toml: &str) -> Result<Self> {
+        let recipe: Self = toml::from_str(toml)?;
+        recipe.validate().map(|()| recipe)
+    }
+
+    pub fn uses_live_model(&self) -> bool {
+        self.stages.iter().any(|stage| stage.teachers.keys().chain(&stage.start_from).any(|name| name == LIVE))
+    }
+
+    pub fn is_held_out(&self, data: &String) -> bool {
+        self.dev.contains(data) || self.test.contains(data)
     }
 
     /// Writes the target language into the file patterns.
@@ -164,8 +196,21 @@ impl Recipe {
             ensure!(is_plain && !name.is_empty(), "the name {name:?} must be made of letters, digits, - and _");
         }
         let sources = self.stages.iter().flat_map(|stage| &stage.train).map(|source| &source.data);
-        for name in sources.chain(&self.dev).chain(self.vocabulary.iter().flat_map(|vocabulary| &vocabulary.cover)) {
+        for name in sources
+            .chain(&self.dev)
+            .chain(&self.test)
+            .chain(self.vocabulary.iter().flat_map(|vocabulary| &vocabulary.cover))
+        {
             ensure!(self.data.contains_key(name), "there is no [data.{name}]");
+        }
+        for (name, data) in &self.data {
+            ensure!(data.files.is_empty() == data.from.is_some(), "data.{name} needs either files or from");
+            ensure!(data.from.is_none() || !self.is_held_out(name), "data.{name} is held out, so it needs files");
+        }
+        if self.uses_live_model() {
+            ensure!(self.vocabulary.is_none(), "the live model has its own vocabulary; remove [vocabulary]");
+        } else {
+            ensure!(self.encoder.is_some(), "encoder is missing");
         }
         for (index, stage) in self.stages.iter().enumerate() {
             self.validate_stage(stage, &self.stages[..index]).with_context(|| format!("stage {}", stage.name))?;
@@ -174,8 +219,12 @@ impl Recipe {
     }
 
     fn validate_stage(&self, stage: &Stage, earlier: &[Stage]) -> Result<()> {
-        let is_earlier = |name: &String| earlier.iter().any(|other| other.name == *name);
-        ensure!(!is_earlier(&stage.name), "two stages have this name");
+        let is_earlier = |name: &String| name == LIVE || earlier.iter().any(|other| other.name == *name);
+        ensure!(!is_earlier(&stage.name), "this name is taken");
+        ensure!(
+            stage.start_from.is_some() || stage.encoder.is_some() || self.encoder.is_some(),
+            "it needs an encoder or start_from"
+        );
         for name in stage.teachers.keys().chain(&stage.start_from) {
             ensure!(is_earlier(name), "{name} is not an earlier stage");
         }
@@ -189,7 +238,8 @@ impl Recipe {
             "learning_rate must be positive, and dropout below 1"
         );
         ensure!(stage.teachers.values().all(|&weight| weight > 0.0), "teachers' weights must be positive");
-        ensure!(stage.features.is_none() || stage.teachers.len() == 1, "features need exactly one teacher");
+        let has_one_teacher = stage.teachers.len() == 1 && !stage.teachers.contains_key(LIVE);
+        ensure!(stage.features.is_none() || has_one_teacher, "features need exactly one teacher, an earlier stage");
         if let Some(features) = stage.features {
             let teacher = earlier.iter().find(|other| stage.teachers.contains_key(&other.name));
             let has_layer = |layers: Option<usize>, layer| (1..=layers.unwrap_or(usize::MAX)).contains(&layer);
@@ -198,7 +248,7 @@ impl Recipe {
             ensure!(is_valid, "features names a layer that does not exist; layers count from 1");
         }
         for Source { data, labels_only, .. } in &stage.train {
-            ensure!(!self.dev.contains(data), "{data} is dev data, which cannot be trained on");
+            ensure!(!self.is_held_out(data), "{data} is dev or test data, which cannot be trained on");
             ensure!(
                 self.data[data].is_labelled() || !(stage.teachers.is_empty() || *labels_only),
                 "{data} has no labels, so it needs a teacher"
@@ -210,7 +260,7 @@ impl Recipe {
 
 impl Data {
     pub fn is_labelled(&self) -> bool {
-        !self.unlabelled && self.augment.is_none_or(Augmentation::keeps_labels)
+        !self.unlabelled && self.from != Some(Fresh::Recent) && self.augment.is_none_or(Augmentation::keeps_labels)
     }
 }
 
@@ -224,7 +274,7 @@ mod tests {
         let files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         assert!(!files.is_empty());
         for file in files {
-            let recipe = Recipe::load(&file).unwrap().with_target_filled_in();
+            let recipe = Recipe::load(&file).unwrap().0.with_target_filled_in();
             assert_eq!(file.file_stem().unwrap(), recipe.name.as_str());
             assert!(!serde_json::to_string(&recipe).unwrap().contains("{target}"), "{file:?}");
         }

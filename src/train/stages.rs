@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::recipe::{Recipe, Stage};
+use super::recipe::{LIVE, Recipe, Stage};
 use super::trainer::Trainer;
 use crate::checksum;
-use crate::model::tags;
+use crate::model::{Bundle, bundle, tags};
 
 pub struct Stages<'a> {
     pub recipe: &'a Recipe,
@@ -25,14 +25,27 @@ type Finished<'a> = BTreeMap<&'a str, PathBuf>;
 
 impl Stages<'_> {
     /// Gives the folder of the last stage's weights.
-    pub fn run(&self) -> Result<PathBuf> {
-        let mut finished = Finished::new();
+    pub fn run(&self, live: Option<&Bundle>) -> Result<PathBuf> {
+        let mut finished =
+            Finished::from_iter(live.map(|live| self.import(live)).transpose()?.map(|folder| (LIVE, folder)));
         let mut last = PathBuf::new();
         for stage in &self.recipe.stages {
             last = self.fit(stage, &finished)?;
             finished.insert(&stage.name, last.clone());
         }
         Ok(last)
+    }
+
+    /// Unpacks a bundle into weights, as if it were an earlier stage.
+    fn import(&self, live: &Bundle) -> Result<PathBuf> {
+        let folder = self.folder_for(LIVE, &json!(live.manifest.files))?;
+        if !folder.join("done").exists() {
+            for name in [bundle::WORDS, bundle::GPU_GRAPH] {
+                fs::write(folder.join(name), live.read(name)?)?;
+            }
+            self.trainer.run(&json!({"job": "unpack", "folder": folder}), "read the live model's weights")?;
+        }
+        Ok(folder)
     }
 
     fn fit(&self, stage: &Stage, finished: &Finished) -> Result<PathBuf> {
@@ -45,7 +58,7 @@ impl Stages<'_> {
         let mut job = json!({
             "job": "fit",
             "name": stage.name,
-            "pretrained": stage.encoder.as_ref().unwrap_or(&self.recipe.encoder),
+            "pretrained": stage.encoder.as_ref().or(self.recipe.encoder.as_ref()),
             "earlier_stage": stage.start_from.as_ref().map(|name| &finished[name.as_str()]),
             "tokenizer": self.tokenizer,
             "labels": tags::names(),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use aspectd::config::{self, Settings};
-use aspectd::engine::Engine;
+use aspectd::engine::{Engine, Lane};
 use aspectd::model::{Bundle, Device, Model, Runner, Runtime, bundle, golden};
 use aspectd::review::{OffsetUnit, Origin, Review, ReviewEvent};
 use proptest::prelude::*;
@@ -18,7 +18,7 @@ fn settings() -> Settings {
     settings
 }
 
-static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::start(&settings()).unwrap());
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::start(&Bundle::open(None).unwrap(), &settings()).unwrap());
 static MODEL: LazyLock<Arc<Model>> = LazyLock::new(|| Arc::new(Model::load(&Bundle::open(None).unwrap()).unwrap()));
 
 /// Each text, and its expected terms with their polarities.
@@ -63,7 +63,8 @@ fn every_awkward_term_is_a_span_that_the_decoder_can_give() {
 #[test]
 fn the_bundled_model_gets_nearly_all_awkward_reviews_right() {
     let cases = awkward_reviews();
-    let analyses = ENGINE.analyze_all(cases.iter().map(|(text, _)| Review::from_text(text))).unwrap();
+    let analyses =
+        ENGINE.intake(Lane::Main).analyze_all(cases.iter().map(|(text, _)| Review::from_text(text))).unwrap();
     let mut misses = Vec::new();
     for ((text, expected), analysis) in cases.iter().zip(analyses) {
         let found: Vec<_> = analysis
@@ -90,7 +91,7 @@ fn typed_control_tokens_are_text() {
 fn an_aspect_is_found_wherever_it_lies_in_a_sentence_of_many_windows() {
     for before in (0..130).step_by(13) {
         let text = format!("{}the soup was delicious {}", "and then ".repeat(before), "and then ".repeat(130 - before));
-        let analysis = ENGINE.analyze_all([Review::from_text(&text)]).unwrap().remove(0);
+        let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         assert_eq!(
             analysis.aspects.iter().map(|aspect| aspect.span.of(&text)).collect::<Vec<_>>(),
             ["soup"],
@@ -107,10 +108,10 @@ fn a_result_does_not_depend_on_its_batch() {
         Review::from_text((0..random.usize(3..9)).map(|_| random.choice(words).unwrap()).collect::<Vec<_>>().join(" "))
     };
     let reviews: Vec<_> = (0..300).map(sentence).collect();
-    let together = ENGINE.analyze_all(reviews.clone()).unwrap();
+    let together = ENGINE.intake(Lane::Main).analyze_all(reviews.clone()).unwrap();
     assert!(together.iter().filter(|analysis| !analysis.aspects.is_empty()).count() > 50);
     for (review, together) in reviews.into_iter().zip(together) {
-        assert_eq!(ENGINE.analyze_all([review]).unwrap(), [together]);
+        assert_eq!(ENGINE.intake(Lane::Main).analyze_all([review]).unwrap(), [together]);
     }
 }
 
@@ -192,7 +193,7 @@ proptest! {
 
     #[test]
     fn spans_are_ordered_slices_of_the_original_in_every_unit(text in any_review()) {
-        let analysis = ENGINE.analyze_all([Review::from_text(&text)]).unwrap().remove(0);
+        let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         for unit in [OffsetUnit::Codepoint, OffsetUnit::Utf8, OffsetUnit::Utf16] {
             let event = ReviewEvent::new(Review::from_text(&text), analysis.clone(), Origin::numbered(1, b""), unit);
             let mut previous_end = 0;

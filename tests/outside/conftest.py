@@ -45,7 +45,7 @@ def binary():
 @pytest.fixture(scope="session")
 def programs():
     """The folder of helm, prometheus, promtool and docker-compose."""
-    script = PROJECT / "scripts/conda-tools"
+    script = PROJECT / "scripts/programs"
     return Path(subprocess.check_output(script, text=True).strip())
 
 

@@ -26,6 +26,10 @@ def main() -> None:
             from .export import ExportJob, export
 
             export(ExportJob(**job))
+        case "unpack":
+            from .unpack import unpack
+
+            unpack(Path(job["folder"]))
         case "translate":
             from .translate import TranslateJob, translate
 

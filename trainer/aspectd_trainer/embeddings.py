@@ -25,3 +25,10 @@ def to_bytes(words: Tensor) -> bytes:
     levels, scales = (part.cpu().numpy() for part in quantise(words))
     nibbles = levels[:, : BLOCK // 2] | (levels[:, BLOCK // 2 :] << 4)
     return np.concatenate([scales.astype("<f2").view(np.uint8), nibbles], axis=1).tobytes()
+
+
+def from_bytes(table: bytes, width: int) -> Tensor:
+    blocks = np.frombuffer(table, np.uint8).reshape(-1, 2 + BLOCK // 2)
+    scales, nibbles = blocks[:, :2].copy().view("<f2"), blocks[:, 2:]
+    levels = np.concatenate([nibbles & 15, nibbles >> 4], axis=1).astype(np.float32)
+    return torch.from_numpy((levels - 8) * scales).view(-1, width)

@@ -53,9 +53,16 @@ impl Daemon {
         assert!(has_happened, "waited in vain until {what}");
     }
 
+    /// Waits for as long as the lag keeps falling.
     #[track_caller]
     pub fn catch_up(&mut self, topics: &Topics) {
-        self.wait_until("every record is committed", |_| topics.lag() == Some(0));
+        let mut lowest = i64::MAX;
+        while lowest > 0 {
+            self.wait_until(&format!("the lag is below {lowest}"), |_| {
+                topics.lag().filter(|&lag| lag < lowest).map(|lag| lowest = lag).is_some()
+            });
+            std::thread::sleep(std::time::Duration::from_millis(lowest.min(2000) as u64));
+        }
     }
 
     pub fn signal(&self, name: &str) {

@@ -1,4 +1,8 @@
-//! Puts the daemon together: signals, HTTP, the engine and the stream.
+//! Puts the daemon together: signals, HTTP, the model, retraining and the stream.
+
+mod health;
+mod keeper;
+mod scheduler;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -7,9 +11,15 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Settings;
-use crate::engine::Engine;
-use crate::metrics::{Health, Metrics};
+use crate::engine::{Intake, Lane};
+use crate::insights::Insights;
+use crate::metrics::Metrics;
+use crate::registry::Registry;
+use crate::retrain::Plan;
+use crate::taxonomy::Taxonomy;
 use crate::{http, stream, threads};
+use health::Health;
+use keeper::Keeper;
 
 /// After the drain, for leaving the group. A library call that blocks longer is not waited for.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(15);
@@ -19,14 +29,22 @@ pub struct Daemon {
     pub settings: Settings,
     pub metrics: Metrics,
     pub health: Health,
+    pub taxonomy: Taxonomy,
+    pub insights: Insights,
+    /// Set once the model is warm.
+    pub api_intake: OnceLock<Intake>,
     stop_requested: OnceLock<Instant>,
 }
 
 impl Daemon {
     pub fn new(settings: Settings) -> Result<Arc<Self>> {
+        let taxonomy = Taxonomy::new(&settings.taxonomy)?;
         Ok(Arc::new(Self {
+            metrics: Metrics::new(&settings.metrics, &taxonomy)?,
             settings,
-            metrics: Metrics::new()?,
+            taxonomy,
+            insights: Insights::default(),
+            api_intake: OnceLock::new(),
             health: Health::new(),
             stop_requested: OnceLock::new(),
         }))
@@ -35,13 +53,21 @@ impl Daemon {
     /// Serves until it is stopped, or until it cannot go on.
     pub fn run(self: &Arc<Self>) -> Result<()> {
         let connection = stream::Connection::new(&self.settings)?;
+        let Settings { retrain, evaluate, model, .. } = &self.settings;
+        // A wrong recipe is an error now, and not at three in the morning.
+        let plan =
+            retrain.schedule.as_ref().or(evaluate.schedule.as_ref()).map(|_| Plan::new(&self.settings)).transpose()?;
         self.start_listening()?;
-        let engine = Engine::start(&self.settings)?;
-        let (version, device) = (engine.model_version(), engine.device().name());
-        tracing::info!(version, device, "the model is warm");
-        self.metrics.model.with_label_values(&[version, device]).set(1);
+        let keeper = Keeper::start(self.clone())?;
+        let intake = keeper.engine.intake(Lane::Main);
+        self.api_intake.get_or_init(|| keeper.engine.intake(Lane::Api));
+        threads::spawn("model", move || keeper.run(plan))?;
+        if let Some(schedule) = retrain.schedule.clone() {
+            let (daemon, registry) = (self.clone(), Registry::open(model)?);
+            threads::spawn("retrain", move || scheduler::run(&daemon, &registry, &schedule))?;
+        }
         self.health.set_ready(!self.is_stopping());
-        stream::run(self, &connection, &engine.intake())
+        stream::run(self, &connection, &intake)
     }
 
     pub fn stop(&self) {

@@ -1,0 +1,69 @@
+//! Starts `aspectd retrain` on a schedule, as a child that cannot take serving down.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::Daemon;
+use crate::config::{Schedule, Settings};
+use crate::registry::{Outcome, Registry};
+use crate::threads;
+
+const TICK: Duration = Duration::from_millis(250);
+const HEARTBEAT: Duration = Duration::from_secs(20);
+
+/// A time that passes while a cycle runs is left out.
+pub fn run(daemon: &Daemon, registry: &Registry, schedule: &Schedule) {
+    while let Some(due) = schedule.next_after(Timestamp::now()) {
+        while Timestamp::now() < due {
+            thread::sleep(TICK);
+        }
+        if daemon.is_stopping() {
+            return;
+        }
+        let cycle = || {
+            if !registry.claim_cycle(due)? {
+                return Ok(());
+            }
+            let ended = supervise(&daemon.settings, registry);
+            // A child that exits by itself has recorded its own outcome.
+            let recorded = if ended.is_err() { registry.record_cycle(Outcome::Failed, None) } else { Ok(()) };
+            registry.release_claim().and(recorded).and(ended)
+        };
+        if let Err(error) = cycle() {
+            tracing::warn!("the scheduled retraining failed: {error:#}");
+        }
+    }
+}
+
+fn supervise(settings: &Settings, registry: &Registry) -> Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["retrain", "--brokers", &settings.kafka.brokers.join(",")]).stdin(Stdio::null());
+    command.args(settings.file.iter().flat_map(|file| ["--config".as_ref(), file.as_os_str()]));
+    // SAFETY: `nice` is one system call, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::nice(19);
+            Ok(())
+        })
+    };
+    let mut child = threads::tied(&mut command).spawn().context("cannot start aspectd retrain")?;
+    // When memory runs out, Linux then picks the child and its trainer.
+    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
+    tracing::info!(pid = child.id(), "a retraining cycle has started");
+    let mut last_beat = Instant::now();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return status.code().map(drop).with_context(|| format!("aspectd retrain ended with {status}"));
+        }
+        if last_beat.elapsed() > HEARTBEAT {
+            last_beat = Instant::now();
+            registry.keep_claim().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+        thread::sleep(TICK);
+    }
+}

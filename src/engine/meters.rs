@@ -1,0 +1,56 @@
+//! What the engine measures of itself. The daemon exports it; other commands let it be.
+
+use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Result, exponential_buckets};
+
+#[derive(Clone)]
+pub struct Meters {
+    pub stages: HistogramVec,
+    pub batch_windows: Histogram,
+    pub batch_tokens: IntCounterVec,
+    pub queued: IntGauge,
+}
+
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Decode,
+    Queue,
+    Tokenise,
+    Inference,
+    Deliver,
+}
+
+const STAGES: [&str; 5] = ["decode", "queue", "tokenise", "inference", "deliver"];
+
+impl Meters {
+    pub fn new() -> Result<Self> {
+        let stages =
+            HistogramOpts::new("aspectd_stage_seconds", "Time in a stage: of a batch for inference, else of a record.");
+        let windows = HistogramOpts::new("aspectd_batch_windows", "Sentences, or windows of long ones, in a batch.");
+        let tokens = Opts::new("aspectd_batch_tokens_total", "Tokens that the model has run on.");
+        let meters = Self {
+            stages: HistogramVec::new(stages.buckets(exponential_buckets(25e-6, 3.0, 14)?), &["stage"])?,
+            batch_windows: Histogram::with_opts(windows.buckets(exponential_buckets(1.0, 2.0, 11)?))?,
+            batch_tokens: IntCounterVec::new(tokens, &["kind"])?,
+            queued: IntGauge::new("aspectd_queued_reviews", "Reviews handed to the engine and not yet analysed.")?,
+        };
+        STAGES.into_iter().for_each(|stage| drop(meters.stages.with_label_values(&[stage])));
+        meters.count_tokens(0, 0);
+        Ok(meters)
+    }
+
+    pub fn stage(&self, stage: Stage) -> Histogram {
+        self.stages.with_label_values(&[STAGES[stage as usize]])
+    }
+
+    pub(super) fn count_batch(&self, windows: &[&[u32]]) {
+        let lengths = windows.iter().map(|ids| ids.len());
+        let text: usize = lengths.clone().sum();
+        self.batch_windows.observe(windows.len() as f64);
+        self.count_tokens(text, lengths.max().unwrap_or(0) * windows.len() - text);
+    }
+
+    fn count_tokens(&self, text: usize, padding: usize) {
+        self.batch_tokens.with_label_values(&["text"]).inc_by(text as u64);
+        self.batch_tokens.with_label_values(&["padding"]).inc_by(padding as u64);
+    }
+}

@@ -1,0 +1,115 @@
+//! The work that waits for a worker, in lanes that take turns.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::batcher::Batcher;
+use super::task::{Request, TaskWindow};
+
+/// Tokenising this far ahead gives most lengths enough windows to fill a batch.
+const LOOKAHEAD_BATCHES: usize = 128;
+const BYTES_PER_TURN: usize = 4096;
+
+/// Lanes that have work get batches in turn, so a backlog in one cannot starve another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Main,
+    Api,
+    Evaluation,
+}
+
+const LANES: [Lane; 3] = [Lane::Main, Lane::Api, Lane::Evaluation];
+
+pub struct Queue {
+    state: Mutex<State>,
+    has_work: Condvar,
+    lookahead_tokens: usize,
+}
+
+struct State {
+    lanes: [Waiting; LANES.len()],
+    turn: usize,
+    ending: Option<Ending>,
+}
+
+struct Waiting {
+    requests: VecDeque<Request>,
+    batcher: Batcher<TaskWindow>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    AtOnce,
+    WhenEmpty,
+}
+
+pub enum Work {
+    Tokenise(Lane, Vec<Request>),
+    Run(Vec<TaskWindow>),
+}
+
+impl Queue {
+    pub fn new(length_step: usize, batch_tokens: usize) -> Self {
+        let waiting = |_| Waiting { requests: VecDeque::new(), batcher: Batcher::new(length_step, batch_tokens) };
+        Self {
+            state: Mutex::new(State { lanes: LANES.map(waiting), turn: 0, ending: None }),
+            has_work: Condvar::new(),
+            lookahead_tokens: batch_tokens.saturating_mul(LOOKAHEAD_BATCHES),
+        }
+    }
+
+    pub fn push(&self, lane: Lane, request: Request) {
+        self.lock().lanes[lane as usize].requests.push_back(request);
+        self.has_work.notify_one();
+    }
+
+    pub fn push_windows(&self, lane: Lane, windows: Vec<TaskWindow>) {
+        let batcher = &mut self.lock().lanes[lane as usize].batcher;
+        windows.into_iter().for_each(|window| batcher.push(window.ids.len(), window));
+        self.has_work.notify_all();
+    }
+
+    pub fn close(&self, ending: Ending) {
+        self.lock().ending = Some(ending);
+        self.has_work.notify_all();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn next(&self) -> Option<Work> {
+        let mut state = self.lock();
+        while state.ending != Some(Ending::AtOnce) {
+            for index in (state.turn..).take(LANES.len()).map(|turn| turn % LANES.len()) {
+                let waiting = &mut state.lanes[index];
+                if waiting.batcher.waiting_tokens() < self.lookahead_tokens && !waiting.requests.is_empty() {
+                    return Some(Work::Tokenise(LANES[index], waiting.take_requests()));
+                }
+                if let Some(batch) = waiting.batcher.next_batch() {
+                    state.turn = index + 1;
+                    return Some(Work::Run(batch));
+                }
+            }
+            // A worker that is still tokenising will run its own windows.
+            if state.ending.is_some() {
+                break;
+            }
+            state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        None
+    }
+}
+
+impl Waiting {
+    fn take_requests(&mut self) -> Vec<Request> {
+        let mut bytes = 0;
+        let has_room = |request: &&Request| {
+            let before = bytes;
+            bytes += request.review.text.len() + 1;
+            before < BYTES_PER_TURN
+        };
+        let count = self.requests.iter().take_while(has_room).count();
+        self.requests.drain(..count).collect()
+    }
+}

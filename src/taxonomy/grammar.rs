@@ -1,0 +1,110 @@
+//! What matching has to know of a language: its stems, and where the head of a term lies.
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+use unicode_script::{Script, UnicodeScript};
+
+pub const STEMMED: [(&str, Algorithm); 19] = [
+    ("en", Algorithm::English),
+    ("fr", Algorithm::French),
+    ("es", Algorithm::Spanish),
+    ("nl", Algorithm::Dutch),
+    ("ru", Algorithm::Russian),
+    ("tr", Algorithm::Turkish),
+    ("de", Algorithm::German),
+    ("it", Algorithm::Italian),
+    ("pt", Algorithm::Portuguese),
+    ("ar", Algorithm::Arabic),
+    ("da", Algorithm::Danish),
+    ("el", Algorithm::Greek),
+    ("fi", Algorithm::Finnish),
+    ("hu", Algorithm::Hungarian),
+    ("nb", Algorithm::Norwegian),
+    ("no", Algorithm::Norwegian),
+    ("ro", Algorithm::Romanian),
+    ("sv", Algorithm::Swedish),
+    ("ta", Algorithm::Tamil),
+];
+
+/// The noun comes before what narrows it: `soupe de tomates`, `суп дня`. In the rest it comes last.
+const HEAD_FIRST: &[&str] = &[
+    "ar", "be", "bg", "ca", "cs", "el", "es", "fa", "fr", "he", "hr", "id", "it", "ms", "pl", "pt", "ro", "ru", "sk",
+    "sl", "sr", "sw", "th", "uk", "vi",
+];
+/// Compounds are written as one word, with the head last.
+const COMPOUNDING: &[&str] = &["af", "da", "de", "et", "fi", "hu", "nb", "nl", "no", "sv"];
+/// In head-last languages, what follows one of these is not the head: `soup of the day`.
+const LINKS: &[&str] = &[
+    "at", "by", "for", "from", "in", "of", "on", "with", "without", "aan", "bij", "met", "op", "uit", "van", "voor",
+    "am", "auf", "aus", "für", "im", "mit", "vom", "von", "af", "av", "med", "på",
+];
+const SHORTEST_HEAD: usize = 4;
+const SHORTEST_MODIFIER: usize = 3;
+
+/// A word as it is spelt, then its stems.
+pub type Forms = [String; 3];
+
+/// In lower case, without punctuation.
+pub fn words(term: &str) -> Vec<String> {
+    // The dot is what lowering a Turkish İ leaves behind.
+    let lower: String = crate::text::plain(term).to_lowercase().nfkc().filter(|&c| c != '\u{307}').collect();
+    let words = lower.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// Drops accents, and Hebrew and Arabic vowel signs. The marks of other scripts are letters.
+pub fn fold(word: &str) -> String {
+    let is_accent = |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}');
+    let plain = |c| match c {
+        'ı' => 'i',
+        'ł' => 'l',
+        'ø' => 'o',
+        'đ' => 'd',
+        'ς' => 'σ',
+        other => other,
+    };
+    let folded: String = word.nfd().filter(|c| !is_accent(c)).map(plain).nfc().collect();
+    folded.replace('ß', "ss").replace('œ', "oe").replace('æ', "ae")
+}
+
+/// Stemmers read accents and reviewers drop them, so a word is stemmed both with and without.
+pub fn forms(word: &str, lang: &str) -> Forms {
+    let folded = fold(word);
+    let Some(stemmer) = STEMMED.iter().find(|(code, _)| *code == lang).map(|&(_, rules)| Stemmer::create(rules)) else {
+        return [folded.clone(), folded.clone(), folded];
+    };
+    // A stem of two letters is shared by too many words.
+    let stem = |word| Some(fold(&stemmer.stem(word))).filter(|stem| stem.chars().count() > 2).unwrap_or(folded.clone());
+    [folded.clone(), stem(word), stem(&folded)]
+}
+
+/// The places of the words, the likeliest head first.
+pub fn from_the_head(words: &[String], lang: &str) -> Vec<usize> {
+    if HEAD_FIRST.contains(&lang) {
+        return (0..words.len()).collect();
+    }
+    let places: Vec<_> = (0..words.len()).collect();
+    places.split(|&place| LINKS.contains(&&*words[place])).flat_map(|part| part.iter().rev().copied()).collect()
+}
+
+/// The parts of a word that could be its head, the longest first.
+pub fn heads_within<'a>(word: &'a str, lang: &str) -> Vec<&'a str> {
+    let cuts: Vec<_> = word.char_indices().map(|(at, _)| at).collect();
+    let inner = cuts.iter().skip(1);
+    match word.chars().next_back().map(|last| last.script()) {
+        Some(Script::Thai | Script::Lao | Script::Khmer) => inner.rev().map(|&at| &word[..at]).collect(),
+        _ if word
+            .chars()
+            .any(|c| matches!(c.script(), Script::Han | Script::Hiragana | Script::Katakana | Script::Hangul)) =>
+        {
+            // A Korean particle or a Chinese plural can follow the head.
+            inner.clone().map(|&at| &word[at..]).chain(inner.rev().map(|&at| &word[..at])).collect()
+        }
+        _ if COMPOUNDING.contains(&lang) => {
+            let last = cuts.len().saturating_sub(SHORTEST_HEAD - 1);
+            cuts.iter().take(last).skip(SHORTEST_MODIFIER).map(|&at| &word[at..]).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,243 @@
+//! Gives each aspect a category from the user's lists of terms. docs/taxonomy.md has the rules.
+
+mod grammar;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use crate::config::{self, TaxonomySettings, Terms, UsageError};
+use crate::format::language_tag;
+use crate::review::ReviewEvent;
+use grammar::{Forms, STEMMED, fold, forms, from_the_head, heads_within, words};
+
+/// Stands for no category where a name is needed, as in a metric's label.
+pub const NO_CATEGORY: &str = "none";
+const ANY: &str = "any";
+/// An aspect can be as long as a review.
+const LONGEST_TERM_CHARS: usize = 200;
+/// Shorter words mean too many things across languages: `pain`, `vis`, `pan`.
+const SHORTEST_FOREIGN_TERM: usize = 6;
+
+#[derive(Default)]
+pub struct Taxonomy {
+    categories: Vec<String>,
+    /// Each language's terms, together with those for any language.
+    indexes: BTreeMap<String, Index>,
+    /// The languages that have lists of their own.
+    listed: Vec<String>,
+}
+
+#[derive(Default)]
+struct Index {
+    lang: String,
+    spellings: HashMap<String, usize>,
+    /// The spellings that have each stem.
+    stems: HashMap<String, Vec<String>>,
+    most_words: usize,
+}
+
+impl Taxonomy {
+    pub fn new(settings: &TaxonomySettings) -> Result<Self, UsageError> {
+        let built = match &settings.file {
+            Some(file) => Self::read(file).map_err(|cause| format!("{}: {cause}", file.display())),
+            None => Self::build(&settings.categories),
+        };
+        built.map_err(|cause| UsageError(format!("wrong taxonomy: {cause}")))
+    }
+
+    fn read(file: &Path) -> Result<Self, String> {
+        let toml = crate::format::encoding::read_text(file).map_err(|error| format!("{error:#}"))?;
+        let categories = config::from_toml(&toml).map_err(|error| error.0)?.taxonomy.categories;
+        if categories.is_empty() { Err("it has no [taxonomy.categories]".to_owned()) } else { Self::build(&categories) }
+    }
+
+    fn build(categories: &BTreeMap<String, Terms>) -> Result<Self, String> {
+        let mut taxonomy = Self { categories: categories.keys().cloned().collect(), ..Self::default() };
+        let mut lists = Vec::new();
+        for (category, (name, terms)) in categories.iter().enumerate() {
+            if name.trim().is_empty() || name == NO_CATEGORY {
+                return Err(format!("a category cannot be named {name:?}"));
+            }
+            match terms {
+                Terms::InAnyLanguage(terms) => lists.push((category, ANY.to_owned(), terms)),
+                Terms::ByLanguage(languages) => {
+                    for (key, terms) in languages {
+                        let tag = language_tag(key)
+                            .ok_or(format!("in {name}, {key:?} is neither a language's code nor {ANY}"))?;
+                        lists.push((category, primary(&tag).to_owned(), terms));
+                    }
+                }
+            }
+        }
+        taxonomy.listed = lists.iter().map(|(_, lang, _)| lang.clone()).filter(|lang| lang != ANY).collect();
+        taxonomy.listed.sort();
+        taxonomy.listed.dedup();
+        for lang in taxonomy.listed.iter().map(String::as_str).chain(STEMMED.map(|(lang, _)| lang)).chain([ANY]) {
+            if taxonomy.indexes.contains_key(lang) {
+                continue;
+            }
+            let mut index = Index { lang: lang.to_owned(), ..Index::default() };
+            for (category, _, terms) in lists.iter().filter(|(_, of, _)| of == lang || of == ANY) {
+                terms.iter().try_for_each(|term| index.add(term, *category, &taxonomy.categories))?;
+            }
+            taxonomy.indexes.insert(lang.to_owned(), index);
+        }
+        Ok(taxonomy)
+    }
+
+    pub fn categories(&self) -> impl Iterator<Item = &str> {
+        self.categories.iter().map(String::as_str)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.categories.is_empty()
+    }
+
+    pub fn categorise(&self, mut event: ReviewEvent) -> ReviewEvent {
+        for aspect in &mut event.aspects {
+            aspect.category = self.category(&aspect.term, &event.lang).map(str::to_owned);
+        }
+        event
+    }
+
+    pub fn category(&self, term: &str, lang: &str) -> Option<&str> {
+        if self.is_empty() {
+            return None;
+        }
+        let (words, lang) = (words(&crate::text::clipped(term, LONGEST_TERM_CHARS)), primary(lang));
+        let own = self.indexes.get(lang).or(self.indexes.get(ANY))?;
+        // The language of a short review is easily mistaken, and reviews mix languages.
+        let foreign = || {
+            let spelling = fold(&words.join(" "));
+            let is_telling =
+                spelling.chars().count() >= SHORTEST_FOREIGN_TERM || !spelling.chars().any(|c| c.is_ascii_alphabetic());
+            let is_unknown = lang == crate::text::language::UNDETERMINED;
+            let others =
+                self.indexes.values().filter(|other| self.listed.is_empty() || self.listed.contains(&other.lang));
+            let mut others = others.filter(|_| is_telling || is_unknown);
+            others.clone().find_map(|other| other.spellings.get(&spelling).copied()).or_else(|| {
+                let has_own_list = self.listed.iter().any(|listed| listed == lang);
+                others.find_map(|other| other.whole(&other.forms(&words)).filter(|_| !has_own_list))
+            })
+        };
+        own.by_head(&words, lang).or_else(foreign).map(|category| self.categories[category].as_str())
+    }
+}
+
+fn primary(tag: &str) -> &str {
+    tag.split('-').next().unwrap_or(tag)
+}
+
+fn phrase(words: &[Forms], form: usize) -> String {
+    words.iter().map(|forms| forms[form].as_str()).collect::<Vec<_>>().join(" ")
+}
+
+impl Index {
+    fn forms(&self, words: &[String]) -> Vec<Forms> {
+        words.iter().map(|word| forms(word, &self.lang)).collect()
+    }
+
+    fn add(&mut self, term: &str, category: usize, names: &[String]) -> Result<(), String> {
+        let words = self.forms(&words(term));
+        if words.is_empty() {
+            return Err(format!("the term {term:?} of {} has no letters", names[category]));
+        }
+        let spelling = phrase(&words, 0);
+        if let Some(other) = self.spellings.insert(spelling.clone(), category).filter(|&other| other != category) {
+            return Err(format!("{term:?} is in both {} and {}", names[other], names[category]));
+        }
+        for form in [1, 2] {
+            self.stems.entry(phrase(&words, form)).or_default().push(spelling.clone());
+        }
+        self.most_words = self.most_words.max(words.len());
+        Ok(())
+    }
+
+    /// By spelling, else by stem. Of terms with one stem, the one that starts most alike wins.
+    fn whole(&self, words: &[Forms]) -> Option<usize> {
+        let spelling = phrase(words, 0);
+        let likeness = |other: &&String| {
+            let shared = other.chars().zip(spelling.chars()).take_while(|(a, b)| a == b).count();
+            (shared, std::cmp::Reverse(other.len()))
+        };
+        let by_stem = || (0..3).filter_map(|form| self.stems.get(&phrase(words, form))).flatten().max_by_key(likeness);
+        self.spellings.get(&spelling).or_else(|| self.spellings.get(by_stem()?)).copied()
+    }
+
+    /// For each word from the head outwards: the longest listed phrase that holds it, then its parts.
+    fn by_head(&self, words: &[String], lang: &str) -> Option<usize> {
+        let forms = self.forms(words);
+        from_the_head(words, lang).into_iter().find_map(|place| {
+            let around = |length: usize| {
+                forms[(place + 1).saturating_sub(length)..forms.len().min(place + length)].windows(length)
+            };
+            let part = |head: &str| self.whole(&self.forms(&[head.to_owned()]));
+            let mut phrases = (1..=self.most_words).rev().flat_map(around);
+            phrases
+                .find_map(|phrase| self.whole(phrase))
+                .or_else(|| heads_within(&words[place], lang).into_iter().find_map(part))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taxonomy(toml: &str) -> Result<Taxonomy, String> {
+        Taxonomy::new(&config::from_toml(toml).map_err(|error| error.0)?.taxonomy).map_err(|error| error.0)
+    }
+
+    #[test]
+    fn the_restaurant_example_sees_through_case_accents_inflection_and_longer_terms() {
+        let restaurants = taxonomy(include_str!("../../config/restaurants.toml")).unwrap();
+        for (lang, term, category) in [
+            ("en", "Waiters", Some("service")),
+            ("fr-CA", "SERVEURS", Some("service")),
+            ("ru", "официанты", Some("service")),
+            ("und", "официантами", Some("service")),
+            ("es", "atencion", Some("service")),
+            ("tr", "FİYATLARI", Some("price")),
+            ("en", "wine prices", Some("price")),
+            ("en", "price of the wine", Some("price")),
+            ("fr", "prix du vin", Some("price")),
+            ("fr", "l'excellente carte des vins du mois", Some("drinks")),
+            ("nl", "knolselderijsoep", Some("food")),
+            ("en", "wine</b> <b>list", Some("drinks")),
+            ("pt", "camareros", Some("service")),
+            ("en", "pain", None),
+            ("de", "pain", None),
+            ("en", "battery life", None),
+            ("en", "", None),
+        ] {
+            assert_eq!(restaurants.category(term, lang), category, "{term}");
+        }
+    }
+
+    #[test]
+    fn one_list_may_mix_languages_and_scripts() {
+        let toml =
+            "[taxonomy.categories]\n'Staff & Co.' = ['waiter', 'официант', '服务员', '직원']\nfood = ['汤', 'crème']";
+        let taxonomy = taxonomy(toml).unwrap();
+        for (lang, term) in
+            [("en", "waiters"), ("ru", "Официанты"), ("bg", "официанты"), ("zh", "女服务员"), ("ko", "직원들")]
+        {
+            assert_eq!(taxonomy.category(term, lang), Some("Staff & Co."), "{term}");
+        }
+        assert_eq!([taxonomy.category("鸡汤", "zh"), taxonomy.category("CREMES", "fr")], [Some("food"); 2]);
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (categories, cause) in [
+            ("a = ['Café']\nb = { fr = ['cafe'] }", "in both a and b"),
+            ("a = { french = ['x'] }", "\"french\""),
+            ("a = ['?']", "no letters"),
+            ("none = ['x']", "cannot be named"),
+            ("a = 'x'", "a list of terms"),
+        ] {
+            let error = taxonomy(&format!("[taxonomy.categories]\n{categories}")).err().unwrap();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
