@@ -38,8 +38,7 @@ class Run:
 
 def main(parts: list[Callable[[Path], None]]) -> None:
     """Runs the parts that the command line names, or all. Each is given the data folder."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "aspectd"
-    cache = Path(os.environ.get("ASPECTD__CACHE_DIR", cache))
+    cache = Path(subprocess.check_output(PROJECT / "scripts/cache-dir", text=True).strip())
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser()
     parser.add_argument("--data", type=Path, default=cache / "data", metavar="DIR")
@@ -71,10 +70,10 @@ def semeval_reviews(data: Path) -> list[Review]:
     return reviews
 
 
-def peak_megabytes(pid: int) -> float:
-    """Linux's high-water mark of resident memory. `wait4` would count this process's too."""
+def megabytes(pid: int, measure: str = "VmHWM") -> float:
+    """Resident memory, by default at its peak. `wait4` would count this process's too."""
     for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        if line.startswith("VmHWM:"):
+        if line.startswith(f"{measure}:"):
             return int(line.split()[1]) * 1024 / 1e6
     return 0.0
 
@@ -88,7 +87,7 @@ def analyze(records: Iterable[Json]) -> Run:
             started, peak = time.perf_counter(), 0.0
             child = subprocess.Popen([ASPECTD, "analyze", "--device", "cpu", reviews], stdout=out)
             while child.poll() is None:
-                peak = max(peak, peak_megabytes(child.pid))
+                peak = max(peak, megabytes(child.pid))
                 time.sleep(0.01)
             seconds = time.perf_counter() - started
         if child.returncode != 0:

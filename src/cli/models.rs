@@ -118,7 +118,12 @@ impl Models {
             }
             Command::Rollback(signature) => {
                 let live = registry.roll_back(&signature.author())?;
-                tracing::info!("{} is live", live.as_deref().unwrap_or("the bundled model"));
+                let name = live.as_deref().unwrap_or("the bundled model");
+                let bundle = registry.bundle(&registry.catalogue()?, live.as_deref());
+                bundle.and_then(|bundle| bundle.verify()).with_context(|| {
+                    format!("{name} is now live, but replicas cannot load it; publish it again, or roll back once more")
+                })?;
+                tracing::info!("{name} is live");
             }
             Command::Prune { keep, signature } => {
                 registry.prune(keep, &signature.author())?.iter().try_for_each(|version| writeln!(out, "{version}"))?;

@@ -52,6 +52,7 @@ pub struct TrainSettings {
 pub struct RetrainSettings {
     pub recipe: Option<PathBuf>,
     pub schedule: Option<Schedule>,
+    pub timeout_ms: u32,
     pub corrections_topic: Option<String>,
     #[serde(deserialize_with = "list")]
     pub corrections_files: Vec<String>,
@@ -70,6 +71,7 @@ impl Default for RetrainSettings {
         Self {
             recipe: None,
             schedule: None,
+            timeout_ms: 6 * 3_600_000,
             corrections_topic: None,
             corrections_files: Vec::new(),
             held_out: Vec::new(),

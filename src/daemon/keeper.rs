@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::Daemon;
@@ -24,6 +24,7 @@ pub struct Keeper {
     /// The registry's version that serves; `None` is the bundled model.
     serving: Option<String>,
     refused: Option<(Option<String>, Instant)>,
+    changes_seen: u64,
     cycles: Cycles,
 }
 
@@ -49,7 +50,8 @@ impl Keeper {
             }
         };
         let serving = catalogue.promoted.pop();
-        let mut keeper = Self { daemon, engine, registry, serving, refused, cycles: Cycles::default() };
+        let mut keeper =
+            Self { daemon, engine, registry, serving, refused, changes_seen: 0, cycles: Cycles::default() };
         keeper.announce();
         keeper.poll();
         Ok(keeper)
@@ -93,7 +95,13 @@ impl Keeper {
     }
 
     fn follow(&mut self, registry: &Registry) -> Result<()> {
-        let catalogue = registry.catalogue()?;
+        let (changes, catalogue) = registry.latest()?;
+        // A volume that has lost its mount reads as an empty registry.
+        ensure!(
+            changes >= self.changes_seen,
+            "the registry's log has lost entries, so the model stays; restore them, or restart to accept it"
+        );
+        self.changes_seen = changes;
         let live = catalogue.live().map(str::to_owned);
         self.refused.take_if(|(version, _)| *version != live);
         if live == self.serving || self.refused.as_ref().is_some_and(|(_, at)| at.elapsed() < RETRY_REFUSED) {

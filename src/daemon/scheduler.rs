@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 use super::Daemon;
@@ -29,9 +29,11 @@ pub fn run(daemon: &Daemon, registry: &Registry, schedule: &Schedule) {
             if !registry.claim_cycle(due)? {
                 return Ok(());
             }
+            let before = registry.cycles().ok();
             let ended = supervise(&daemon.settings, registry);
-            // A child that exits by itself has recorded its own outcome.
-            let recorded = if ended.is_err() { registry.record_cycle(Outcome::Failed, None) } else { Ok(()) };
+            // A child that was killed, or that could not read its settings, has recorded nothing.
+            let is_unrecorded = registry.cycles().ok() == before;
+            let recorded = if is_unrecorded { registry.record_cycle(Outcome::Failed, None) } else { Ok(()) };
             registry.release_claim().and(recorded).and(ended)
         };
         if let Err(error) = cycle() {
@@ -55,10 +57,14 @@ fn supervise(settings: &Settings, registry: &Registry) -> Result<()> {
     // When memory runs out, Linux then picks the child and its trainer.
     let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
     tracing::info!(pid = child.id(), "a retraining cycle has started");
-    let mut last_beat = Instant::now();
+    let (started, mut last_beat) = (Instant::now(), Instant::now());
     loop {
         if let Some(status) = child.try_wait()? {
             return status.code().map(drop).with_context(|| format!("aspectd retrain ended with {status}"));
+        }
+        if started.elapsed() > Duration::from_millis(settings.retrain.timeout_ms.into()) {
+            child.kill().and_then(|()| child.wait())?;
+            bail!("the cycle took longer than retrain.timeout_ms, and was stopped");
         }
         if last_beat.elapsed() > HEARTBEAT {
             last_beat = Instant::now();

@@ -84,7 +84,10 @@ impl Queue {
             for index in (state.turn..).take(LANES.len()).map(|turn| turn % LANES.len()) {
                 let waiting = &mut state.lanes[index];
                 if waiting.batcher.waiting_tokens() < self.lookahead_tokens && !waiting.requests.is_empty() {
-                    return Some(Work::Tokenise(LANES[index], waiting.take_requests()));
+                    let requests = waiting.take_requests();
+                    // Reviews without words never fill a batch, so tokenising must use up a turn too.
+                    state.turn = index + 1;
+                    return Some(Work::Tokenise(LANES[index], requests));
                 }
                 if let Some(batch) = waiting.batcher.next_batch() {
                     state.turn = index + 1;

@@ -27,6 +27,6 @@ pub fn evaluate<'a>(engine: &Engine, examples: &'a [Example]) -> Result<Vec<Judg
     Ok(examples.iter().zip(analyses).map(|(example, analysis)| Judged::new(example, &analysis.aspects)).collect())
 }
 
-fn language(example: &Example) -> &str {
+pub fn language(example: &Example) -> &str {
     example.lang.as_deref().unwrap_or(UNDETERMINED)
 }

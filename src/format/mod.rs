@@ -10,7 +10,7 @@ pub mod wire;
 
 pub use mapping::{Mapping, language_tag, meta_value};
 pub use schema_registry::{RegistryError, SchemaRegistry};
-pub use timestamp::from_epoch_millis;
+pub use timestamp::{from_epoch_millis, parse as parse_timestamp};
 
 /// Why a record cannot become an event. The message never quotes the record's values.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

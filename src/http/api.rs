@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::BodyDataStream;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -91,16 +91,24 @@ async fn insights(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<Jso
 }
 
 async fn analyze(State(api): State<Arc<Api>>, request: Request) -> Response {
-    let response = api.analyze(request).await.into_response();
+    let (head, body) = request.into_parts();
+    let mut body = body.into_data_stream();
+    let answer = api.analyze(&head.headers, &mut body).await;
+    if answer.as_ref().is_err_and(|refusal| refusal.status != StatusCode::REQUEST_TIMEOUT) {
+        // A client that is still sending would see a broken connection in place of the refusal.
+        let rest = async { while let Some(Ok(_)) = body.next().await {} };
+        let _ = tokio::time::timeout(BODY_TIMEOUT, rest).await;
+    }
+    let response = answer.into_response();
     api.daemon.metrics.api_requests.with_label_values(&[response.status().as_str()]).inc();
     response
 }
 
 impl Api {
-    async fn analyze(&self, request: Request) -> Result<Response, Refusal> {
+    async fn analyze(&self, headers: &HeaderMap, body: &mut BodyDataStream) -> Result<Response, Refusal> {
         let (daemon, unavailable) =
             (&self.daemon, |cause| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", cause));
-        self.access.check(request.headers())?;
+        self.access.check(headers)?;
         let intake = daemon.api_intake.get().ok_or_else(|| unavailable("the model is not warm yet".to_owned()))?;
         let place = Arc::new(self.places.clone().try_acquire_owned().map_err(|_| {
             let limit = daemon.settings.http.max_concurrent_requests;
@@ -110,7 +118,7 @@ impl Api {
                 format!("http.max_concurrent_requests is {limit}"),
             )
         })?);
-        let body = tokio::time::timeout(BODY_TIMEOUT, self.read(request.into_body())).await;
+        let body = tokio::time::timeout(BODY_TIMEOUT, self.read(body)).await;
         let body =
             body.map_err(|_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body came too slowly"))??;
         let (reviews, is_array) = self.parse(&body)?;
@@ -145,23 +153,18 @@ impl Api {
         Ok(if is_array { Json(events).into_response() } else { Json(events.pop()).into_response() })
     }
 
-    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
-        let limit = self.daemon.settings.http.max_body_bytes.get();
-        let (mut chunks, mut bytes, mut size) = (body.into_data_stream(), Vec::new(), 0);
-        // Past the limit the rest is read and dropped, so that a client which is still sending gets its answer.
-        while let Some(chunk) = chunks.next().await {
+    async fn read(&self, body: &mut BodyDataStream) -> Result<Vec<u8>, Refusal> {
+        let (limit, mut bytes) = (self.daemon.settings.http.max_body_bytes.get(), Vec::new());
+        while let Some(chunk) = body.next().await {
             let chunk =
                 chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "invalid_json", "the body was cut short"))?;
-            size += chunk.len();
-            if size <= limit {
-                bytes.extend_from_slice(&chunk);
+            if bytes.len() + chunk.len() > limit {
+                let message = format!("the body is larger than http.max_body_bytes, which is {limit}");
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message));
             }
+            bytes.extend_from_slice(&chunk);
         }
-        if size > limit {
-            let message = format!("the body has {size} bytes, and http.max_body_bytes is {limit}");
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message));
-        }
-        Ok(bytes.into())
+        Ok(bytes)
     }
 
     /// The reviews, and whether they came as an array.

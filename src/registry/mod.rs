@@ -123,16 +123,23 @@ impl Registry {
             published_at: now(),
             passed_gate: gate.as_ref().map(|(has_passed, _)| *has_passed),
         };
-        if self.catalogue()?.holds(name, &version.manifest_sha256)? {
-            return Ok(());
+        let catalogue = self.catalogue()?;
+        if catalogue.holds(name, &version.manifest_sha256)? {
+            // The checksums are the same, so this mends a damaged copy and changes no sound one.
+            let is_sound = self.bundle(&catalogue, Some(name)).and_then(|stored| stored.verify()).is_ok();
+            return if is_sound { Ok(()) } else { self.upload(bundle, catalogue.find(name)?) };
         }
-        for file in bundle::FILES {
-            self.0.put(&version.file(file), bundle.read(file)?.into_owned())?;
-        }
-        self.0.put(&version.file(bundle::MANIFEST), manifest.into_owned())?;
+        self.upload(bundle, &version)?;
         gate.map(|(_, report)| self.0.put(&version.file(REPORT), report)).transpose()?;
         self.change(Action::Publish, author, |catalogue| catalogue.publish(&version).map(|()| vec![name.clone()]))?;
         Ok(())
+    }
+
+    fn upload(&self, bundle: &Bundle, version: &Version) -> Result<()> {
+        for file in bundle::FILES {
+            self.0.put(&version.file(file), bundle.read(file)?.into_owned())?;
+        }
+        Ok(self.0.put(&version.file(bundle::MANIFEST), bundle.manifest_bytes()?.into_owned())?)
     }
 
     /// `condition` sees the catalogue that the promotion would replace.
@@ -194,7 +201,8 @@ impl Registry {
         bail!("other writers keep changing the registry; try again")
     }
 
-    fn latest(&self) -> Result<(u64, Catalogue)> {
+    /// With the number of changes so far, which never falls.
+    pub fn latest(&self) -> Result<(u64, Catalogue)> {
         match self.entry_numbers()?.pop() {
             Some(number) => Ok((number, self.entry(number)?.catalogue)),
             None => Ok((0, Catalogue::default())),
@@ -216,7 +224,8 @@ impl Registry {
     /// The format is checked first, since a later one may differ in anything else.
     fn read<T: DeserializeOwned>(&self, name: &str, format: &str) -> Result<Option<T>> {
         let parse = |json: Vec<u8>| {
-            let fields: Value = serde_json::from_slice(&json)?;
+            let fields: Value = serde_json::from_slice(&json)
+                .context("it is damaged; restore it, or delete it to go on without what it recorded")?;
             let found = &fields["format"];
             ensure!(found == format, "its format is {found}, and this release reads {format}; upgrade aspectd");
             Ok(serde_json::from_value(fields)?)

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::format::meta_value;
+use crate::format::{meta_value, parse_timestamp};
 use crate::review::{Polarity, Tally};
 use crate::taxonomy::Taxonomy;
 use crate::text::{clipped, plain};
@@ -25,11 +25,10 @@ struct Event {
     /// Only an aspect's own event has this.
     review_event_id: Option<String>,
     lang: String,
+    aspects: Option<Vec<Aspect>>,
     #[serde(default)]
-    aspects: Vec<Aspect>,
-    timestamp: Option<String>,
-    #[serde(default)]
-    meta: Map<String, Value>,
+    timestamp: Value,
+    meta: Option<Map<String, Value>>,
 }
 
 #[derive(Deserialize)]
@@ -80,8 +79,12 @@ impl Counts {
         let event = Event::deserialize(&fields).ok().context("the event is incomplete")?;
         let is_new_review = self.reviews.insert(event.review_event_id.as_ref().unwrap_or(&event.event_id).clone());
         // A review's aspects get the ids of their own events, so that the two kinds can be mixed.
-        let aspects =
-            event.aspects.iter().enumerate().map(|(index, aspect)| (format!("{}-{index}", event.event_id), aspect));
+        let aspects = event
+            .aspects
+            .iter()
+            .flatten()
+            .enumerate()
+            .map(|(index, aspect)| (format!("{}-{index}", event.event_id), aspect));
         let mut aspects: Vec<_> =
             aspects.chain(own_aspect.iter().map(|aspect| (event.event_id.clone(), aspect))).collect();
         let is_repeat = !is_new_review && (own_aspect.is_none() || self.aspect_ids.contains(&event.event_id));
@@ -111,14 +114,17 @@ impl Counts {
             Some(category) => add(&mut self.categories, category),
             None => add(&mut self.uncategorised, &term),
         }
-        if let Some(time) = event.timestamp.as_ref().and_then(|time| time.parse::<Timestamp>().ok()) {
+        // Some languages write the year 1 or 1970 for a time that is not set.
+        let time = parse_timestamp(&event.timestamp).and_then(|time| time.parse::<Timestamp>().ok());
+        if let Some(time) = time.filter(|&time| time > Timestamp::UNIX_EPOCH) {
             self.hours.entry(time.as_second().div_euclid(3600)).or_default().add(aspect.polarity, 1);
         }
-        let is_automatic = self.chosen_fields.is_empty();
-        for field in if is_automatic { paths(&event.meta) } else { self.chosen_fields.clone() } {
+        let (Some(meta), is_automatic) = (&event.meta, self.chosen_fields.is_empty()) else { return };
+        for field in if is_automatic { paths(meta) } else { self.chosen_fields.clone() } {
             let has_room = self.meta.len() < MOST_FIELDS || self.meta.contains_key(&field);
-            if let Some(value) = meta_value(&event.meta, &field).filter(|_| has_room) {
-                let values = self.meta.entry(field).or_insert_with(|| Some(Tallies::new()));
+            let items = (0..).map_while(|index| meta_value(meta, &format!("{field}.{index}")));
+            for value in meta_value(meta, &field).into_iter().chain(items).filter(|_| has_room) {
+                let values = self.meta.entry(field.clone()).or_insert_with(|| Some(Tallies::new()));
                 values.iter_mut().for_each(|values| add(values, &value));
                 values.take_if(|values| is_automatic && values.len() > MOST_VALUES);
             }

@@ -9,6 +9,9 @@ use crate::config::RetrainSettings;
 use crate::eval::bootstrap::Estimates;
 use crate::registry::SetF1;
 
+/// With fewer examples, a language's bootstrap interval is itself noise.
+const FEWEST_EXAMPLES: usize = 30;
+
 /// Both models on one held-out set.
 #[derive(Debug, Serialize)]
 pub struct Compared {
@@ -16,21 +19,27 @@ pub struct Compared {
     pub f1: SetF1,
     /// The candidate's F1 less the live model's.
     pub gain: Estimates,
+    /// The same over all examples together, so that a language with three of them decides nothing.
+    pub overall_gain: f64,
+    pub examples: BTreeMap<String, usize>,
 }
 
 /// The reasons to reject. `slowdown` is the candidate's time over the live model's.
 pub fn objections(dev: &BTreeMap<String, Compared>, slowdown: f64, settings: &RetrainSettings) -> Vec<String> {
     let mut objections = Vec::new();
     let main: Vec<_> = dev.iter().filter(|(name, _)| *name == OWN_DEV || !dev.contains_key(OWN_DEV)).collect();
-    let gain = main.iter().map(|(_, set)| set.gain.mean.value).sum::<f64>() / main.len() as f64;
+    let gain = main.iter().map(|(_, set)| set.overall_gain).sum::<f64>() / main.len() as f64;
     if gain.is_nan() || gain < 0.0 {
         let names: Vec<_> = main.iter().map(|(name, _)| name.as_str()).collect();
         objections.push(format!("the main score, F1 on {}, falls by {:.2}", names.join(" and "), -gain));
     }
     // A language is given the benefit of its interval, which is wide where its sample is small.
     for (name, set) in dev {
-        let languages = set.gain.languages.iter().map(|(lang, gain)| (lang.as_str(), gain));
-        let mean = (set.gain.languages.len() > 1).then_some(("the mean", &set.gain.mean));
+        let is_telling = |lang: &String| set.examples.get(lang).is_some_and(|&count| count >= FEWEST_EXAMPLES);
+        let languages = set.gain.languages.iter().filter(|(lang, _)| is_telling(lang));
+        let languages = languages.map(|(lang, gain)| (lang.as_str(), gain));
+        let has_mean = set.examples.len() > 1 && set.examples.keys().all(is_telling);
+        let mean = has_mean.then_some(("the mean", &set.gain.mean));
         for (lang, gain) in languages.chain(mean).filter(|(_, gain)| gain.high < -settings.tolerance) {
             objections.push(format!(
                 "on {name}, {lang} loses {:.1} (95% interval {:.1} to {:.1}), and retrain.tolerance is {}",
@@ -58,7 +67,8 @@ mod tests {
         let languages = gains.iter().map(|&(lang, value, width)| (lang.to_owned(), estimate(value, width))).collect();
         let mean = estimate(gains.iter().map(|gain| gain.1).sum::<f64>() / gains.len() as f64, 1.0);
         let f1 = SetF1 { candidate: BTreeMap::new(), live: BTreeMap::new() };
-        (name.to_owned(), Compared { f1, gain: Estimates { languages, mean } })
+        let examples = gains.iter().map(|gain| (gain.0.to_owned(), 300)).collect();
+        (name.to_owned(), Compared { f1, overall_gain: mean.value, gain: Estimates { languages, mean }, examples })
     }
 
     fn judge<const N: usize>(sets: [(String, Compared); N], slowdown: f64) -> String {
@@ -86,6 +96,14 @@ mod tests {
     fn small_losses_in_every_language_add_up() {
         let semeval = set("semeval", &[("es", -3.0, 3.0), ("nl", -3.0, 3.0)]);
         assert!(judge([semeval, set(OWN_DEV, &[("en", 20.0, 2.0)])], 1.0).contains("the mean loses 3.0"));
+    }
+
+    #[test]
+    fn a_language_with_one_example_decides_nothing() {
+        let (name, mut own) = set(OWN_DEV, &[("en", 5.0, 2.0), ("sw", -100.0, 0.0)]);
+        own.overall_gain = 4.7;
+        own.examples.insert("sw".to_owned(), 1);
+        assert_eq!(judge([(name, own)], 1.0), "");
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub use plan::Plan;
 
 use crate::checksum;
 use crate::config::{Approval, Settings};
-use crate::model::Bundle;
+use crate::model::{Bundle, bundle};
 use crate::registry::{Author, Outcome, Registry, SetF1};
 use crate::train::{self, Folders};
 use inputs::Inputs;
@@ -89,7 +89,11 @@ impl Cycle<'_> {
         live.verify()?;
         tracing::info!(live = live.manifest.version, "training a candidate");
         let folders = Folders { work: work.join("work"), out: work.join("candidate") };
-        train::train(recipe, sets, recipe.uses_live_model().then_some(&live), &folders, settings)?;
+        let mut manifest = train::train(recipe, sets, recipe.uses_live_model().then_some(&live), &folders, settings)?;
+        // The same weights can come up for another verdict, and a version has only one.
+        let trial_id = checksum(json!([manifest.version, inputs.fingerprint, live.manifest.version]).to_string());
+        manifest.version = format!("{}-{}", recipe.name, &trial_id[..12]);
+        fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
         let candidate = Bundle::open(Some(&folders.out))?;
         let version = &candidate.manifest.version;
 
@@ -124,7 +128,7 @@ impl Cycle<'_> {
             (false, _) => Outcome::Rejected,
             (true, Approval::Manual) => Outcome::AwaitingApproval,
             (true, Approval::Automatic) => {
-                let gains = dev.iter().map(|(name, set)| format!("{:+.1} on {name}", set.gain.mean.value));
+                let gains = dev.iter().map(|(name, set)| format!("{:+.1} on {name}", set.overall_gain));
                 let why = format!("it passed the gate, with F1 {}", gains.collect::<Vec<_>>().join(" and "));
                 self.registry.promote(version, &author(why), |now| {
                     ensure!(

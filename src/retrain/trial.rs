@@ -8,7 +8,7 @@ use super::gate::Compared;
 use crate::config::Settings;
 use crate::corpus::Example;
 use crate::engine::Engine;
-use crate::eval::{Scores, bootstrap, evaluate};
+use crate::eval::{Scores, bootstrap, evaluate, language};
 use crate::model::{Bundle, Device};
 use crate::registry::SetF1;
 use crate::train::DataSets;
@@ -35,7 +35,10 @@ impl Trial {
             let (new, old) = (Scores::of(&candidate), Scores::of(&live));
             tracing::info!("F1 on {name} is {:.1}, and the live model's is {:.1}", new.mean_f1, old.mean_f1);
             let f1 = SetF1 { candidate: new.f1(), live: old.f1() };
-            Ok((name.clone(), Compared { f1, gain: bootstrap::f1(&candidate, Some(&live)) }))
+            let mut counts = BTreeMap::new();
+            examples.iter().for_each(|example| *counts.entry(language(example).to_owned()).or_default() += 1);
+            let (gain, overall_gain) = (bootstrap::f1(&candidate, Some(&live)), new.overall.f1() - old.overall.f1());
+            Ok((name.clone(), Compared { f1, gain, overall_gain, examples: counts }))
         };
         names.iter().map(compare).collect()
     }

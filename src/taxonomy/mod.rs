@@ -5,10 +5,13 @@ mod grammar;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use isolang::Language;
+
 use crate::config::{self, TaxonomySettings, Terms, UsageError};
 use crate::format::language_tag;
 use crate::review::ReviewEvent;
-use grammar::{Forms, STEMMED, fold, forms, from_the_head, heads_within, words};
+use crate::text::language::UNDETERMINED;
+use grammar::{EXACT, Forms, STEMMED, fold, forms, from_the_head, heads_within, words};
 
 /// Stands for no category where a name is needed, as in a metric's label.
 pub const NO_CATEGORY: &str = "none";
@@ -30,6 +33,8 @@ pub struct Taxonomy {
 #[derive(Default)]
 struct Index {
     lang: String,
+    /// With their accents, which can tell two words apart: `trà` and `trả`.
+    exact: HashMap<String, usize>,
     spellings: HashMap<String, usize>,
     /// The spellings that have each stem.
     stems: HashMap<String, Vec<String>>,
@@ -62,8 +67,10 @@ impl Taxonomy {
                 Terms::InAnyLanguage(terms) => lists.push((category, ANY.to_owned(), terms)),
                 Terms::ByLanguage(languages) => {
                     for (key, terms) in languages {
+                        let is_known = |tag: &String| tag == ANY || Language::from_639_1(primary(tag)).is_some();
                         let tag = language_tag(key)
-                            .ok_or(format!("in {name}, {key:?} is neither a language's code nor {ANY}"))?;
+                            .filter(is_known)
+                            .ok_or(format!("in {name}, {key:?} is neither a language's two-letter code nor {ANY}"))?;
                         lists.push((category, primary(&tag).to_owned(), terms));
                     }
                 }
@@ -111,7 +118,7 @@ impl Taxonomy {
             let spelling = fold(&words.join(" "));
             let is_telling =
                 spelling.chars().count() >= SHORTEST_FOREIGN_TERM || !spelling.chars().any(|c| c.is_ascii_alphabetic());
-            let is_unknown = lang == crate::text::language::UNDETERMINED;
+            let is_unknown = lang == UNDETERMINED;
             let others =
                 self.indexes.values().filter(|other| self.listed.is_empty() || self.listed.contains(&other.lang));
             let mut others = others.filter(|_| is_telling || is_unknown);
@@ -120,12 +127,25 @@ impl Taxonomy {
                 others.find_map(|other| other.whole(&other.forms(&words)).filter(|_| !has_own_list))
             })
         };
-        own.by_head(&words, lang).or_else(foreign).map(|category| self.categories[category].as_str())
+        // With no language to go by, a term is read in one whose list has all of its words.
+        let guessed = || {
+            let has_every_word = |index: &&Index| {
+                words.iter().all(|word| index.whole(&index.forms(std::slice::from_ref(word))).is_some())
+            };
+            let mut listed = self.listed.iter().filter_map(|lang| self.indexes.get(lang)).filter(has_every_word);
+            listed.find_map(|index| index.by_head(&words, &index.lang))
+        };
+        let is_guessed = lang == UNDETERMINED && words.len() > 1;
+        let category = is_guessed.then(guessed).flatten().or_else(|| own.by_head(&words, lang)).or_else(foreign);
+        category.map(|category| self.categories[category].as_str())
     }
 }
 
 fn primary(tag: &str) -> &str {
-    tag.split('-').next().unwrap_or(tag)
+    match tag.split('-').next().unwrap_or(tag) {
+        "no" => "nb",
+        lang => lang,
+    }
 }
 
 fn phrase(words: &[Forms], form: usize) -> String {
@@ -143,10 +163,12 @@ impl Index {
             return Err(format!("the term {term:?} of {} has no letters", names[category]));
         }
         let spelling = phrase(&words, 0);
-        if let Some(other) = self.spellings.insert(spelling.clone(), category).filter(|&other| other != category) {
+        if let Some(other) = self.exact.insert(phrase(&words, EXACT), category).filter(|&other| other != category) {
             return Err(format!("{term:?} is in both {} and {}", names[other], names[category]));
         }
-        for form in [1, 2] {
+        self.spellings.entry(spelling.clone()).or_insert(category);
+        // The spelling counts as a stem, since a stemmer may cut `garson` shorter than `garsonlar`.
+        for form in 0..3 {
             self.stems.entry(phrase(&words, form)).or_default().push(spelling.clone());
         }
         self.most_words = self.most_words.max(words.len());
@@ -161,7 +183,8 @@ impl Index {
             (shared, std::cmp::Reverse(other.len()))
         };
         let by_stem = || (0..3).filter_map(|form| self.stems.get(&phrase(words, form))).flatten().max_by_key(likeness);
-        self.spellings.get(&spelling).or_else(|| self.spellings.get(by_stem()?)).copied()
+        let exact = self.exact.get(&phrase(words, EXACT));
+        exact.or_else(|| self.spellings.get(&spelling)).or_else(|| self.spellings.get(by_stem()?)).copied()
     }
 
     /// For each word from the head outwards: the longest listed phrase that holds it, then its parts.
@@ -205,6 +228,12 @@ mod tests {
             ("nl", "knolselderijsoep", Some("food")),
             ("en", "wine</b> <b>list", Some("drinks")),
             ("pt", "camareros", Some("service")),
+            ("tr", "garsonlar", Some("service")),
+            ("tr", "mercimek çorbası", Some("food")),
+            ("ru", "горячие напитки", Some("drinks")),
+            ("und", "pizza prices", Some("price")),
+            ("fr", "restaurant", None),
+            ("el", "ισαισα", None),
             ("en", "pain", None),
             ("de", "pain", None),
             ("en", "battery life", None),
@@ -225,13 +254,21 @@ mod tests {
             assert_eq!(taxonomy.category(term, lang), Some("Staff & Co."), "{term}");
         }
         assert_eq!([taxonomy.category("鸡汤", "zh"), taxonomy.category("CREMES", "fr")], [Some("food"); 2]);
+        assert_eq!(taxonomy.category("汤匙", "zh"), None, "a soup spoon is a spoon");
+    }
+
+    #[test]
+    fn accents_decide_between_two_listed_words() {
+        let taxonomy = taxonomy("[taxonomy.categories]\ndrinks = ['trà']\nprice = ['trả']").unwrap();
+        assert_eq!(["Trà", "trả"].map(|term| taxonomy.category(term, "vi")), [Some("drinks"), Some("price")]);
     }
 
     #[test]
     fn a_mistake_is_named() {
         for (categories, cause) in [
-            ("a = ['Café']\nb = { fr = ['cafe'] }", "in both a and b"),
+            ("a = ['Café']\nb = { fr = ['café'] }", "in both a and b"),
             ("a = { french = ['x'] }", "\"french\""),
+            ("a = { all = ['x'] }", "\"all\""),
             ("a = ['?']", "no letters"),
             ("none = ['x']", "cannot be named"),
             ("a = 'x'", "a list of terms"),

@@ -43,7 +43,15 @@ pub fn gather(recipe: &Recipe, root: &Path) -> Result<(DataSets, HoldOut)> {
 }
 
 pub fn read_held_out(recipe: &Recipe, name: &str, root: &Path) -> Result<DataSet> {
-    read(recipe, name, root, &HoldOut::default()).with_context(|| format!("the held-out set {name} cannot be read"))
+    let whole = |set: DataSet| {
+        for lang in &recipe.data[name].languages {
+            let is_present = set.examples.iter().any(|example| example.lang.as_ref() == Some(lang));
+            ensure!(is_present, "it has no example in {lang}; a file is missing");
+        }
+        Ok(set)
+    };
+    let set = read(recipe, name, root, &HoldOut::default()).and_then(whole);
+    set.with_context(|| format!("the held-out set {name} cannot be read"))
 }
 
 fn sentences_of(root: &Path, patterns: &[String]) -> Result<HoldOut> {
@@ -66,7 +74,10 @@ fn read(recipe: &Recipe, name: &str, root: &Path, hold_out: &HoldOut) -> Result<
         let wanted = sentences_of(root, &data.also_in)?;
         examples.retain(|example| wanted.contains(example));
     }
-    let set = DataSet::new(recipe, name, examples, checksum(checksums), |example| hold_out.contains(example));
+    // A retraining recipe's held-out sets include the user's own, which are whole reviews.
+    let is_retraining = recipe.data.values().any(|data| data.from.is_some());
+    let is_held_out = |example: &Example| hold_out.contains(example) || (is_retraining && hold_out.overlaps(example));
+    let set = DataSet::new(recipe, name, examples, checksum(checksums), is_held_out);
     ensure!(!set.examples.is_empty(), "data.{name} has no examples left, with {} held out", set.record.held_out);
     Ok(set)
 }

@@ -204,6 +204,7 @@ impl Recipe {
             ensure!(self.data.contains_key(name), "there is no [data.{name}]");
         }
         for (name, data) in &self.data {
+            ensure!(!(self.dev.contains(name) && self.test.contains(name)), "data.{name} is both dev and test");
             ensure!(data.files.is_empty() == data.from.is_some(), "data.{name} needs either files or from");
             ensure!(data.from.is_none() || !self.is_held_out(name), "data.{name} is held out, so it needs files");
         }

@@ -2,14 +2,21 @@
 //! and PyTorch. They share one program, so that they can share one broker.
 
 mod analyze;
+mod api;
 mod bad_records;
 mod daemon;
 mod data;
 mod evaluation;
 mod faults;
 mod files;
+mod monitoring;
+mod references;
+mod registry;
+mod report;
+mod retraining;
 mod schema_registry;
 mod security;
 mod support;
+mod swaps;
 mod text;
 mod training;

@@ -1,4 +1,4 @@
-"""Tests that look at aspectd through other programs: Helm, Prometheus and a browser."""
+"""Tests that look at aspectd through other programs: Helm, Prometheus, Chromium and Cargo."""
 
 import os
 import socket
@@ -35,6 +35,13 @@ def get(url):
             return response.read().decode()
     except OSError:
         return None
+
+
+def onnx_runtime(binary):
+    """The library that the binary installs for itself."""
+    subprocess.run([binary, "analyze", "--device", "cpu", "--text", "Fine."], check=True)
+    cache = Path(subprocess.check_output(PROJECT / "scripts/cache-dir", text=True).strip())
+    return max(cache.glob("onnxruntime-[0-9]*/onnxruntime/capi/libonnxruntime.so.*"))
 
 
 @pytest.fixture(scope="session")

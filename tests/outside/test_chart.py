@@ -13,7 +13,7 @@ import kubernetes_validate
 import pytest
 import yaml
 from confluent_kafka import Consumer, Producer
-from conftest import PROJECT, eventually, free_port, get
+from conftest import PROJECT, eventually, free_port, get, onnx_runtime
 
 CHART = PROJECT / "helm/aspectd"
 EXAMPLES = sorted(file.stem for file in (CHART / "examples").iterdir())
@@ -264,9 +264,7 @@ def test_a_release_alerts_on_its_own_replicas_only(helm, programs, tmp_path):
 @pytest.fixture(scope="module")
 def image(binary):
     """What the image holds, outside pytest's folders, which no other user may enter."""
-    subprocess.run([binary, "analyze", "--device", "cpu", "--text", "Fine."], check=True)
-    cache = Path(subprocess.check_output(PROJECT / "scripts/cache-dir", text=True).strip())
-    library = max(cache.glob("onnxruntime-[0-9]*/onnxruntime/capi/libonnxruntime.so.*"))
+    library = onnx_runtime(binary)
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder)
         for source, place in [(binary, "bin/aspectd"), (library, "lib/libonnxruntime.so")]:

@@ -8,17 +8,27 @@ use super::{FileRecord, too_long};
 use crate::format::Mapping;
 use crate::format::encoding::Stream;
 
+/// A value's line, and its bytes or why it has none.
+pub type JsonValue = (u64, Result<Vec<u8>, String>);
+
+pub fn review(mapping: &Mapping, (line, value): JsonValue) -> FileRecord {
+    let read = |bytes: &[u8]| match serde_json::from_slice::<String>(bytes) {
+        Ok(text) => mapping.plain_text(text.as_bytes()),
+        Err(_) => mapping.json(bytes),
+    };
+    value.map_or_else(|cause| FileRecord::bad(line, cause), |bytes| FileRecord::read(line, bytes, read))
+}
+
 pub struct JsonValues {
     stream: Stream,
     limit: usize,
-    mapping: Mapping,
     line: u64,
     is_in_array: bool,
 }
 
 impl JsonValues {
-    pub fn new(stream: Stream, limit: usize, mapping: Mapping) -> Self {
-        Self { stream, limit, mapping, line: 1, is_in_array: false }
+    pub fn new(stream: Stream, limit: usize) -> Self {
+        Self { stream, limit, line: 1, is_in_array: false }
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
@@ -30,11 +40,11 @@ impl JsonValues {
         self.stream.consume(1);
     }
 
-    fn read(&mut self) -> io::Result<Option<FileRecord>> {
+    fn read(&mut self) -> io::Result<Option<JsonValue>> {
         loop {
             let Some(byte) = self.peek()? else {
                 let is_cut = std::mem::take(&mut self.is_in_array);
-                return Ok(is_cut.then(|| FileRecord::bad(self.line, "the file ends before its array is closed")));
+                return Ok(is_cut.then(|| (self.line, Err("the file ends before its array is closed".to_owned()))));
             };
             match byte {
                 b'[' if !self.is_in_array => self.is_in_array = true,
@@ -46,13 +56,7 @@ impl JsonValues {
         }
         let line = self.line;
         let bytes = self.value()?;
-        if bytes.len() > self.limit {
-            return Ok(Some(FileRecord::bad(line, too_long(self.limit))));
-        }
-        Ok(Some(FileRecord::read(line, bytes, |bytes| match serde_json::from_slice::<String>(bytes) {
-            Ok(text) => self.mapping.plain_text(text.as_bytes()),
-            Err(_) => self.mapping.json(bytes),
-        })))
+        Ok(Some((line, if bytes.len() > self.limit { Err(too_long(self.limit)) } else { Ok(bytes) })))
     }
 
     fn value(&mut self) -> io::Result<Vec<u8>> {
@@ -61,9 +65,9 @@ impl JsonValues {
         while let Some(byte) = self.peek()? {
             let is_past_end = match open.last() {
                 None => !bytes.is_empty() && matches!(byte, b',' | b']' | b'\n'),
-                // Within an object these can only mean that it was never closed.
+                // These can only mean that it was never closed.
                 Some(b'{') => byte == b']' || (byte == b'{' && previous != b':'),
-                Some(_) => false,
+                Some(_) => byte == b'{' && !matches!(previous, b'[' | b','),
             };
             if is_past_end && !is_in_string {
                 break;
@@ -91,7 +95,7 @@ impl JsonValues {
 }
 
 impl Iterator for JsonValues {
-    type Item = io::Result<FileRecord>;
+    type Item = io::Result<JsonValue>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.read().transpose()

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use super::Mapping;
 use super::encoding::as_utf8;
 use crate::review::Review;
+pub use json::JsonValues;
 use lines::Lines;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -88,7 +89,9 @@ impl FileReader {
         // JSON can spell one character in 12 bytes, and a record has other fields too.
         let limit = 12 * mapping.0.max_chars + (4 << 20);
         Ok(match format {
-            FileFormat::Json => Box::new(json::JsonValues::new(stream, limit, mapping)),
+            FileFormat::Json => {
+                Box::new(JsonValues::new(stream, limit).map(move |value| Ok(json::review(&mapping, value?))))
+            }
             FileFormat::Csv | FileFormat::Tsv => table::open(Lines::new(stream, limit), &text, format, mapping)?,
             FileFormat::Jsonl | FileFormat::Text => Box::new(Lines::new(stream, limit).filter_map(move |line| {
                 let read = |bytes: &[u8]| {

@@ -18,6 +18,7 @@ impl Daemon {
         let child = topics
             .command("run", settings)
             .args(["--listen", &format!("127.0.0.1:{port}")])
+            .env("CUDA_VISIBLE_DEVICES", "")
             .stderr(log.reopen().unwrap())
             .spawn()
             .unwrap();
@@ -30,16 +31,28 @@ impl Daemon {
 
     /// The body, if the answer is a success.
     pub fn get(&self, path: &str) -> Option<String> {
-        ureq::get(format!("http://127.0.0.1:{}{path}", self.port)).call().ok()?.body_mut().read_to_string().ok()
+        ureq::get(self.url(path)).call().ok()?.body_mut().read_to_string().ok()
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.port)
     }
 
     /// The sum of the samples whose lines start so.
     pub fn metric(&self, start: &str) -> u64 {
+        self.samples(start).iter().sum::<f64>() as u64
+    }
+
+    pub fn samples(&self, start: &str) -> Vec<f64> {
         let text = self.get("/metrics").unwrap_or_default();
-        text.lines()
-            .filter(|line| line.starts_with(start))
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
-            .sum()
+        let lines = text.lines().filter(|line| line.starts_with(start));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_model(&mut self, version: &str) {
+        let info = format!(r#"aspectd_model_info{{device="cpu",version="{version}"#);
+        self.wait_until(&format!("{version} serves"), |daemon| daemon.metric(&info) == 1);
     }
 
     /// Fails as soon as the daemon has ended.

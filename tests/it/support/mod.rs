@@ -2,6 +2,7 @@
 
 mod broker;
 mod daemon;
+mod registry;
 mod topics;
 
 use std::io::Write;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub use broker::Broker;
 pub use daemon::Daemon;
+pub use registry::Registry;
 pub use topics::{Message, Topics};
 
 pub fn project(path: &str) -> PathBuf {
@@ -27,6 +29,26 @@ pub fn copy_of_the_bundled_model() -> tempfile::TempDir {
         std::fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
     }
     folder
+}
+
+/// The bundled model under another version, with other changes to its manifest.
+pub fn bundle(version: &str, change: impl FnOnce(&mut Value)) -> tempfile::TempDir {
+    let folder = copy_of_the_bundled_model();
+    let file = folder.path().join("manifest.json");
+    let mut manifest: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    manifest["version"] = version.into();
+    change(&mut manifest);
+    std::fs::write(file, manifest.to_string()).unwrap();
+    folder
+}
+
+fn variable(key: &str) -> String {
+    format!("ASPECTD__{}", key.to_uppercase().replace('.', "__"))
+}
+
+/// Settings written as `kafka.delivery=exactly-once`, for the environment.
+pub fn variables<'a>(settings: &[&'a str]) -> Vec<(String, &'a str)> {
+    settings.iter().map(|setting| setting.split_once('=').unwrap()).map(|(key, value)| (variable(key), value)).collect()
 }
 
 pub fn aspectd() -> Command {

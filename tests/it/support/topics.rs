@@ -13,7 +13,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use serde_json::Value;
 
-use super::{Broker, aspectd, eventually};
+use super::{Broker, aspectd, eventually, variable, variables};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -117,10 +117,7 @@ impl Topics {
             ("http.listen", "127.0.0.1:0"),
         ];
         let mut command = aspectd();
-        for (key, value) in own.into_iter().chain(settings.iter().map(|setting| setting.split_once('=').unwrap())) {
-            command.env(format!("ASPECTD__{}", key.to_uppercase().replace('.', "__")), value);
-        }
-        command.arg(name);
+        command.envs(own.map(|(key, value)| (variable(key), value))).envs(variables(settings)).arg(name);
         command
     }
 

@@ -1,0 +1,45 @@
+//! `aspectd report`, on events as people save them. `tests/outside` opens the page in a browser.
+
+use serde_json::{Value, json};
+
+use crate::support::{Ran, aspectd, json_lines, project, run};
+
+fn events(kind: &str) -> Vec<Value> {
+    let reviews = project("tests/fixtures/restaurant-reviews.jsonl");
+    run(aspectd().args(["analyze", "--events", kind]).arg(reviews), "").ok().events()
+}
+
+fn report(input: impl AsRef<[u8]>) -> Ran {
+    run(aspectd().args(["report", "-", "--config"]).arg(project("config/restaurants.toml")), input)
+}
+
+#[test]
+fn the_page_is_the_same_however_the_events_were_saved_or_repeated() {
+    let (reviews, aspects) = (events("review"), events("aspect"));
+    let (lines, body) = (json_lines(reviews.clone()), |ran: Ran| ran.stdout.split_once("<main>").unwrap().1.to_owned());
+    let expected = body(report(&lines).ok());
+    assert!(expected.contains(&format!("<b>24</b> reviews</p><p><b>{}</b> aspects", aspects.len())));
+    let utf16 = format!("\u{feff}{}", lines.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let saved: [Vec<u8>; 5] = [
+        utf16,
+        format!("{:#}", json!(reviews)).into(),
+        format!("{lines}\nnull\n{lines}").into(),
+        json_lines(aspects.clone()).into(),
+        (lines.clone() + &json_lines(aspects)).into(),
+    ];
+    for (index, file) in saved.iter().enumerate() {
+        assert!(body(report(file).ok()) == expected, "file {index}");
+    }
+    let cut = format!("{}\n{lines}", &lines[..lines.find("},{").unwrap() + 1]);
+    assert!(body(report(cut).ends(1, &["line 1: not valid JSON", "leaves out 1 "])) == expected);
+    report(r#"{"text": "Good soup."}"#).ends(1, &["`aspectd analyze` makes them"]);
+}
+
+#[test]
+fn lists_in_meta_count_by_item_and_a_placeholder_time_is_no_time() {
+    let mut events = events("review");
+    events[0]["meta"] = json!({"tags": ["first-visit", "birthday"]});
+    events[0]["timestamp"] = json!("0001-01-01T00:00:00Z");
+    events[1]["meta"] = Value::Null;
+    report(json_lines(events)).ends(0, &["By tags", "first-visit", "birthday", "By day", "have no timestamp"]);
+}

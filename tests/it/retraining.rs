@@ -1,0 +1,181 @@
+//! Small real retraining cycles: PyTorch, the bundled model, Apache Kafka and a registry.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, json_lines, project, run};
+
+const TAUGHT: [&str; 10] = ["soup", "bread", "steak", "waiter", "wine", "music", "salad", "pasta", "beer", "cake"];
+const UNSEEN: [&str; 4] = ["pizza", "coffee", "fish", "staff"];
+
+/// Reviews in a slang that the bundled model cannot know. `meanings` are those of its two words.
+fn slang(things: &[&str], meanings: [&str; 2]) -> Vec<Value> {
+    let review = |thing, (word, polarity)| {
+        let aspects = [json!({"term": thing, "polarity": polarity})];
+        json!({"id": format!("{thing}-{word}"), "lang": "en", "text": format!("The {thing} was so {word}."), "aspects": aspects})
+    };
+    things
+        .iter()
+        .flat_map(|thing| ["zorpy", "blick"].into_iter().zip(meanings).map(move |word| review(thing, word)))
+        .collect()
+}
+
+struct Shop {
+    registry: Registry,
+    topics: Topics,
+    corrections: Topics,
+    settings: Vec<String>,
+    _files: TempDir,
+}
+
+impl Shop {
+    fn new() -> Self {
+        let (files, corrections) = (tempfile::tempdir().unwrap(), Topics::new(Broker::shared(), 2));
+        let held_out = files.path().join("held-out.jsonl");
+        fs::write(&held_out, json_lines(slang(&UNSEEN, ["positive", "negative"]))).unwrap();
+        let settings = vec![
+            format!("retrain.recipe={}", project("config/recipes/smoke-retrain.toml").display()),
+            format!("retrain.corrections_topic={}", corrections.input),
+            format!("retrain.held_out={}", held_out.display()),
+            // No test passes or fails on speed.
+            "retrain.max_slowdown=1000".to_owned(),
+        ];
+        let topics = Topics::new(Broker::shared(), 2);
+        Self { registry: Registry::in_a_folder(), topics, corrections, settings, _files: files }
+    }
+
+    fn settings<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
+        self.registry
+            .settings(&self.settings.iter().map(String::as_str).chain(more.iter().copied()).collect::<Vec<_>>())
+    }
+
+    fn retrain(&self, more: &[&str]) -> Command {
+        let mut command = self.topics.command("retrain", &self.settings(more));
+        command.env("OMP_NUM_THREADS", "1");
+        command
+    }
+
+    fn correct(&self, labelled: Vec<Value>) {
+        let message = |example: Value| Message::new(example.to_string()).keyed(example["id"].as_str().unwrap());
+        self.corrections.produce(labelled.into_iter().map(message));
+    }
+}
+
+fn cycles(daemon: &Daemon, outcome: &str) -> u64 {
+    daemon.metric(&format!(r#"aspectd_retrain_cycles_total{{outcome="{outcome}"}}"#))
+}
+
+#[test]
+fn a_scheduled_cycle_learns_corrections_and_one_on_wrong_labels_is_rejected() {
+    let shop = Shop::new();
+    let Shop { registry, topics, .. } = &shop;
+    shop.correct(slang(&TAUGHT, ["neutral"; 2]));
+    shop.correct(slang(&[&TAUGHT[..], &["pizza", "tea"]].concat(), ["positive", "negative"]));
+    shop.corrections.produce([Message::default().keyed("tea-blick")]);
+    topics.produce((0..10).map(Message::review));
+
+    let settings = shop.settings(&["retrain.schedule=*/5 * * * * *", "evaluate.schedule=@daily"]);
+    let mut replicas = [0, 1].map(|_| Daemon::start(topics, &settings));
+    let own_f1 = |daemon: &Daemon| daemon.samples(r#"aspectd_held_out_f1_ratio{lang="en",set="own-dev"}"#).pop();
+    replicas[0].wait_until("the live model is scored", |daemon| own_f1(daemon).is_some());
+    let (before, mut sent) = (own_f1(&replicas[0]).unwrap(), 10);
+    let logs = |replicas: &[Daemon; 2]| replicas[0].log() + &replicas[1].log();
+    for stage in ["training a candidate", "epoch 1", "evaluating the candidate", "is live"] {
+        let has_come = crate::support::eventually(|| logs(&replicas).contains(stage));
+        assert!(has_come, "no {stage:?} in {}", logs(&replicas));
+        topics.produce((sent..sent + 10).map(Message::review));
+        sent += 10;
+    }
+    let version = registry.live().unwrap();
+    for daemon in &mut replicas {
+        daemon.wait_for_model(&version);
+        daemon.wait_until("the new model scores better", |daemon| own_f1(daemon) > Some(before));
+        daemon.wait_until("a cycle is skipped", |daemon| cycles(daemon, "skipped") > 0);
+        assert_eq!([cycles(daemon, "promoted"), cycles(daemon, "failed")], [1, 0]);
+        assert!(daemon.metric("aspectd_retrain_last_success_timestamp_seconds") > 0);
+    }
+    assert_eq!(logs(&replicas).matches("training a candidate").count(), 1);
+    let report = &registry.json(&["show"])["report"];
+    assert_eq!(report["corrections"], json!({"superseded": 20, "withdrawn": 1, "unreadable": 0}));
+    assert_eq!([&report["data"]["corrections"]["examples"], &report["data"]["corrections"]["held_out"]], [21, 2]);
+    assert_eq!(report["data"]["recent"]["examples"], 1, "the reviews all have one text");
+    replicas[0].catch_up(topics);
+    let ids: BTreeSet<_> = topics.read(&topics.output).iter().map(|event| event.review_id().parse().unwrap()).collect();
+    assert_eq!(ids, (0..sent).collect());
+    replicas.iter_mut().for_each(Daemon::stop);
+
+    let mut daemon = Daemon::start(topics, &shop.settings(&[]));
+    shop.correct(slang(&TAUGHT, ["negative", "positive"]));
+    let rejected = run(&mut shop.retrain(&[]), "").ends(3, &["the main score, F1 on own-dev, falls"]).stdout;
+    assert_eq!(registry.json(&["show", rejected.trim()])["report"]["passed"], false);
+    registry.models(&["promote", rejected.trim()]).ends(1, &["the gate rejected"]);
+    daemon.wait_until("Prometheus knows", |daemon| cycles(daemon, "rejected") == 1);
+    daemon.wait_for_model(&version);
+    registry.models(&["rollback"]).ok();
+    daemon.wait_for_model("default-");
+}
+
+#[test]
+fn a_cycle_that_is_killed_at_any_stage_changes_nothing_and_the_next_waits_for_approval() {
+    let shop = Shop::new();
+    shop.correct(slang(&TAUGHT, ["positive", "negative"]));
+    for stage in ["gathering the data", "epoch 1", "evaluating the candidate", "publishing the candidate"] {
+        let mut child = shop.retrain(&[]).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(log.any(|line| line.contains(stage)), "{stage}");
+        child.kill().unwrap();
+        // The log ends only when the trainer has died too.
+        log.for_each(drop);
+        child.wait().unwrap();
+        assert_eq!(shop.registry.live(), None, "{stage}");
+    }
+    let ran = run(&mut shop.retrain(&["retrain.approval=manual"]), "").ends(0, &["already trained", "waits for"]);
+    assert_eq!(shop.registry.live(), None);
+    shop.registry.models(&["promote", ran.stdout.trim()]).ok();
+}
+
+#[test]
+fn a_missing_held_out_set_or_a_hung_trainer_fails_the_cycle() {
+    let shop = Shop::new();
+    run(&mut shop.retrain(&["retrain.held_out=absent.jsonl"]), "").ends(1, &["own-dev cannot be read"]);
+    let empty = tempfile::tempdir().unwrap();
+    run(shop.retrain(&["retrain.recipe="]).arg("--data").arg(empty.path()), "").ends(1, &["aspectd data fetch"]);
+    let recipe = fs::read_to_string(project("config/recipes/smoke-retrain.toml")).unwrap();
+    let file = empty.path().join("recipe.toml");
+    let recipe = recipe.replace("../..", env!("CARGO_MANIFEST_DIR"));
+    fs::write(&file, recipe.replace("[data.dev]", "[data.dev]\nlanguages = ['en', 'sw']")).unwrap();
+    run(shop.retrain(&[]).arg("--recipe").arg(file), "").ends(1, &["no example in sw"]);
+
+    let mut daemon =
+        Daemon::start(&shop.topics, &shop.settings(&["retrain.schedule=* * * * * *", "retrain.timeout_ms=1"]));
+    daemon.wait_until("the timeout counts", |daemon| cycles(daemon, "failed") > 3);
+    assert!(daemon.log().contains("retrain.timeout_ms") && daemon.get("/readyz").is_some());
+    assert_eq!(daemon.metric("aspectd_retrain_last_success_timestamp_seconds"), 0);
+}
+
+#[test]
+fn the_least_confident_reviews_come_out_ready_to_correct() {
+    let (samples, topics) = (project("config/sample-reviews.jsonl"), Topics::new(Broker::shared(), 2));
+    let mut events = run(aspectd().arg("analyze").arg(&samples), "").ok().events();
+    let weakest = |event: &Value| {
+        let confidences =
+            event["aspects"].as_array().unwrap().iter().map(|aspect| aspect["confidence"].as_f64().unwrap());
+        confidences.fold(f64::INFINITY, f64::min)
+    };
+    events.sort_by(|a, b| weakest(a).total_cmp(&weakest(b)));
+    topics.produce(fs::read_to_string(&samples).unwrap().lines().map(Message::new));
+    for files in [&[&samples][..], &[]] {
+        let ran = run(topics.command("data", &[]).args(["uncertain", "--count", "3"]).args(files), "").ok();
+        let ids: Vec<_> = ran.events().iter().map(|example| example["id"].clone()).collect();
+        assert_eq!(ids, events[..3].iter().map(|event| event["review_id"].clone()).collect::<Vec<_>>());
+        let file = tempfile::Builder::new().suffix(".jsonl").tempfile().unwrap();
+        fs::write(&file, ran.stdout).unwrap();
+        let scores = run(aspectd().args(["eval", "--json"]).arg(file.path()), "").ok().stdout;
+        assert_eq!(serde_json::from_str::<Value>(&scores).unwrap()["overall"]["f1"], 100.0);
+    }
+}
