@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, json_lines, project, run};
+use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, eventually, json_lines, project, run};
 
 const TAUGHT: [&str; 10] = ["soup", "bread", "steak", "waiter", "wine", "music", "salad", "pasta", "beer", "cake"];
 const UNSEEN: [&str; 4] = ["pizza", "coffee", "fish", "staff"];
@@ -85,8 +85,10 @@ fn a_scheduled_cycle_learns_corrections_and_one_on_wrong_labels_is_rejected() {
     replicas[0].wait_until("the live model is scored", |daemon| own_f1(daemon).is_some());
     let (before, mut sent) = (own_f1(&replicas[0]).unwrap(), 10);
     let logs = |replicas: &[Daemon; 2]| replicas[0].log() + &replicas[1].log();
-    for stage in ["training a candidate", "epoch 1", "evaluating the candidate", "is live"] {
-        let has_come = crate::support::eventually(|| logs(&replicas).contains(stage));
+    for stage in ["training a candidate", "epoch 1", "evaluating the candidate", "is live", "the cycle is skipped"] {
+        // The child has the lowest priority, so it may have to wait for all the other tests.
+        let has_ended = |log: &str| [stage, "error: ", "is rejected"].iter().any(|line| log.contains(line));
+        let has_come = (0..10).any(|_| eventually(|| has_ended(&logs(&replicas)))) && logs(&replicas).contains(stage);
         assert!(has_come, "no {stage:?} in {}", logs(&replicas));
         topics.produce((sent..sent + 10).map(Message::review));
         sent += 10;
