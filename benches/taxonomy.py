@@ -14,7 +14,7 @@ def labelled_terms(file: Path) -> list[tuple[str, set[str]]]:
     """Each span once, with all its categories. `FOOD#PRICES` is both food and price."""
     terms = []
     for sentence in ElementTree.parse(file).iter("sentence"):
-        spans = defaultdict(set)
+        spans: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         for opinion in sentence.iter("Opinion"):
             entity, _, attribute = opinion.attrib["category"].lower().partition("#")
             term = " ".join(opinion.attrib["target"].split())

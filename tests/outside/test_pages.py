@@ -13,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 
 REVIEWS = PROJECT / "tests/fixtures/restaurant-reviews.jsonl"
 TAXONOMY = PROJECT / "config/restaurants.toml"
-MARKUP = '<img src=x onerror="document.title=1"></script></style><h5>'
+IMAGE = '<img src=x onerror="document.title=1">'
+MARKUP = f"{IMAGE}</script></style><h5>"
 PHONE = {"width": 340, "height": 700}
 
 expect.set_options(timeout=120_000)
@@ -101,7 +102,8 @@ def test_the_page_marks_a_review_and_ranks_what_the_stream_says(page, serve):
 
 
 def test_the_page_asks_for_the_token_and_shows_markup_as_text(page, serve, tmp_path):
-    text = f"The soup {MARKUP} was delicious &amp; hot."
+    # A block tag ends a sentence, so only the image is within the soup's quote.
+    text = f"The soup {IMAGE} was delicious &amp; hot. {MARKUP}"
     (tmp_path / "markup.jsonl").write_text(json.dumps({"id": MARKUP, "text": text}))
     page.goto(serve(tmp_path / "markup.jsonl", ASPECTD__HTTP__TOKEN="s3cret"))
     expect(page.locator("#token")).to_be_focused()
@@ -112,9 +114,9 @@ def test_the_page_asks_for_the_token_and_shows_markup_as_text(page, serve, tmp_p
     page.keyboard.press("Enter")
 
     expect(page.locator("#recent > li small")).to_contain_text(MARKUP)
-    expect(page.locator("#recent > li p").first).to_contain_text(MARKUP)
+    expect(page.locator("#recent > li p").first).to_contain_text(IMAGE)
     analyse(page, text)
-    expect(page.locator("#marked")).to_contain_text(f"{MARKUP} was delicious &amp; hot.")
+    expect(page.locator("#marked")).to_contain_text(f"{IMAGE} was delicious &amp; hot. {MARKUP}")
     assert_no_markup_ran(page, "aspectd")
 
 
