@@ -51,6 +51,21 @@ function mark(aspect) {
 /** @type {(tag: string, lang: string, mention: Mention) => HTMLElement} */
 const quote = (tag, lang, mention) => make(tag, { dir: "auto", lang }, mention.before, mark(mention), mention.after);
 
+/** Mentions that quote the same sentence share a line. @type {(lang: string, mentions: Mention[]) => HTMLElement[]} */
+function sentences(lang, mentions) {
+  const lines = [];
+  mentions.forEach((mention, index) => {
+    const earlier = mentions[index - 1];
+    const start = earlier && earlier.before + earlier.term;
+    if (earlier && mention.before.startsWith(start) && start + earlier.after === mention.before + mention.term + mention.after) {
+      lines.at(-1).lastChild.replaceWith(mention.before.slice(start.length), mark(mention), mention.after);
+    } else {
+      lines.push(quote("p", lang, mention));
+    }
+  });
+  return lines;
+}
+
 /** @type {(text: string, unit: string) => (start: number, end?: number) => string} */
 function slicer(text, unit) {
   if (unit === "utf16") return (start, end) => text.slice(start, end);
@@ -112,7 +127,7 @@ function showInsights(insights) {
     byId(side).lastElementChild.replaceChildren(...(parts.length ? parts : [make("p", { className: "note" }, "Nothing yet.")]));
   }
   const row = ({ review_id, lang, mentions }) => {
-    const quotes = mentions.length ? mentions.map((mention) => quote("p", lang, mention)) : [make("p", { className: "note" }, "No aspect.")];
+    const quotes = mentions.length ? sentences(lang, mentions) : [make("p", { className: "note" }, "No aspect.")];
     return make("li", {}, make("small", {}, lang, review_id ? " · " : "", make("bdi", {}, review_id ?? "")), make("div", {}, ...quotes));
   };
   byId("recent").replaceChildren(...insights.recent.map(row));

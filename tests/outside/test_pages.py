@@ -83,7 +83,8 @@ def test_the_page_marks_a_review_and_ranks_what_the_stream_says(page, serve):
     expect(page.locator("#praised summary").first).to_contain_text("food")
     expect(page.locator("#blamed summary").first).to_contain_text("service")
     expect(page.locator("#blamed blockquote mark").first).to_be_visible()
-    expect(page.locator("#recent > li").first).to_contain_text("the coffee")
+    newest = page.locator("#recent > li").first.locator("p")
+    expect(newest).to_have_text("Wonderful atmosphere+ on a Sunday, though the coffee− was burnt.")
 
     page.keyboard.press("Tab")
     page.keyboard.type("🙂 The paella was superb, but our waiter was rude.")
