@@ -31,6 +31,7 @@ pub struct Keeper {
 impl Keeper {
     /// A replica that starts while the live version is damaged serves what its peers still serve.
     pub fn start(daemon: Arc<Daemon>) -> Result<Self> {
+        map_large_blocks_apart();
         Runtime::load(&daemon.settings)?;
         let registry = Registry::followed(&daemon.settings.model)?;
         let mut catalogue = registry.as_ref().map(Registry::catalogue).transpose()?.unwrap_or_default();
@@ -171,6 +172,16 @@ fn warm(daemon: &Daemon, bundle: &Bundle) -> Result<Engine> {
 fn note_refusal(daemon: &Daemon, error: &anyhow::Error, is_new: bool) {
     tracing::error!("a promoted model is refused, and the one before it serves: {error:#}");
     daemon.metrics.models.swaps.with_label_values(&["refused"]).inc_by(is_new.into());
+}
+
+/// Left alone, glibc raises this limit to the largest block that it has freed, and each swap
+/// then leaves holes the size of a model in another thread's arena.
+fn map_large_blocks_apart() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `mallopt` has no preconditions.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10)
+    };
 }
 
 /// glibc would keep the old model's memory in the arenas of threads that have ended.
