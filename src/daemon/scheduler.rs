@@ -43,7 +43,10 @@ pub fn run(daemon: &Daemon, registry: &Registry, schedule: &Schedule) {
 }
 
 fn supervise(settings: &Settings, registry: &Registry) -> Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
+    // This name still leads to the running program after an upgrade has replaced its file.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(program);
+    command.arg0("aspectd");
     command.args(["retrain", "--brokers", &settings.kafka.brokers.join(",")]).stdin(Stdio::null());
     command.args(settings.file.iter().flat_map(|file| ["--config".as_ref(), file.as_os_str()]));
     // SAFETY: `nice` is one system call, which is safe between fork and exec.

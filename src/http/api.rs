@@ -109,6 +109,9 @@ impl Api {
         let (daemon, unavailable) =
             (&self.daemon, |cause| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", cause));
         self.access.check(headers)?;
+        if daemon.is_stopping() {
+            return Err(unavailable("the daemon is stopping".to_owned()));
+        }
         let intake = daemon.api_intake.get().ok_or_else(|| unavailable("the model is not warm yet".to_owned()))?;
         let place = Arc::new(self.places.clone().try_acquire_owned().map_err(|_| {
             let limit = daemon.settings.http.max_concurrent_requests;

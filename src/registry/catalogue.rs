@@ -51,8 +51,8 @@ impl Catalogue {
 
     pub fn promote(&mut self, version: &str) -> Result<()> {
         self.find(version)?;
-        self.promoted.retain(|earlier| earlier != version);
         self.promoted.push(version.to_owned());
+        self.promoted.dedup();
         Ok(())
     }
 
@@ -67,6 +67,7 @@ impl Catalogue {
         let old = ..self.versions.len().saturating_sub(keep);
         let pruned: Vec<_> = self.versions.extract_if(old, |old| !needed.contains(&old.version)).collect();
         self.promoted.retain(|version| pruned.iter().all(|gone| gone.version != *version));
+        self.promoted.dedup();
         pruned
     }
 }
@@ -89,8 +90,8 @@ mod tests {
 
     #[test]
     fn rollbacks_walk_back_to_the_bundled_model() {
-        let mut catalogue = catalogue(&["a", "b"], &["a", "b", "b"]);
-        for expected in [Some("a"), None] {
+        let mut catalogue = catalogue(&["a", "b"], &["a", "b", "b", "a"]);
+        for expected in [Some("b"), Some("a"), None] {
             catalogue.roll_back().unwrap();
             assert_eq!(catalogue.live(), expected);
         }

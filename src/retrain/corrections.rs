@@ -42,6 +42,10 @@ impl Corrections {
                 "none of the {with_values} records in {topic} is in the labelled format; `aspectd eval` on a copy says why"
             );
         }
+        if corrections.superseded > 0 {
+            let count = corrections.superseded;
+            tracing::info!("{count} corrections are replaced by later ones with the same id, key or text");
+        }
         Ok(corrections)
     }
 

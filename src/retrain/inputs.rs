@@ -74,6 +74,12 @@ fn fingerprint(recipe: &Recipe, sets: &DataSets, settings: &Settings) -> String 
         recipe.data[name].from != Some(Fresh::Recent)
             || stages.any(|stage| stage.teachers.keys().any(|teacher| teacher != LIVE))
     };
-    let data: Vec<_> = sets.iter().filter(|(name, _)| teaches(name)).map(|(name, set)| (name, &set.record)).collect();
+    // Test sets decide nothing, and data counts by its content, wherever its files are.
+    let mut recipe = recipe.clone();
+    for name in std::mem::take(&mut recipe.test) {
+        recipe.data.remove(&name);
+    }
+    recipe.data.values_mut().for_each(|data| data.files.clear());
+    let data: Vec<_> = recipe.data.keys().filter(|name| teaches(name)).map(|name| &sets[name].record).collect();
     checksum(json!([recipe, data, settings.retrain.tolerance, settings.retrain.max_slowdown]).to_string())
 }

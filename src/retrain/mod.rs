@@ -91,7 +91,9 @@ impl Cycle<'_> {
         let folders = Folders { work: work.join("work"), out: work.join("candidate") };
         let mut manifest = train::train(recipe, sets, recipe.uses_live_model().then_some(&live), &folders, settings)?;
         // The same weights can come up for another verdict, and a version has only one.
-        let trial_id = checksum(json!([manifest.version, inputs.fingerprint, live.manifest.version]).to_string());
+        let attempt = self.is_forced.then(crate::random_id);
+        let trial_id =
+            checksum(json!([manifest.version, inputs.fingerprint, live.manifest.version, attempt]).to_string());
         manifest.version = format!("{}-{}", recipe.name, &trial_id[..12]);
         fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
         let candidate = Bundle::open(Some(&folders.out))?;

@@ -29,9 +29,8 @@ pub fn sample(settings: &Settings, size: usize) -> Result<Vec<Example>> {
             key.and_then(|key| places.remove(&key)).into_iter().flatten().for_each(|place| reviews[place] = None);
             return Ok(());
         };
-        if let Some(mut review) = decoder.decode(&value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
+        if let Some(review) = decoder.decode(&value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
             if let Some(key) = key {
-                review.id = review.id.or_else(|| String::from_utf8(key.1.clone()).ok());
                 places.entry(key).or_default().push(reviews.len());
             }
             reviews.push(Some(review));

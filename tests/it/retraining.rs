@@ -30,7 +30,7 @@ struct Shop {
     topics: Topics,
     corrections: Topics,
     settings: Vec<String>,
-    _files: TempDir,
+    files: TempDir,
 }
 
 impl Shop {
@@ -46,7 +46,7 @@ impl Shop {
             "retrain.max_slowdown=1000".to_owned(),
         ];
         let topics = Topics::new(Broker::shared(), 2);
-        Self { registry: Registry::in_a_folder(), topics, corrections, settings, _files: files }
+        Self { registry: Registry::in_a_folder(), topics, corrections, settings, files }
     }
 
     fn settings<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
@@ -139,6 +139,13 @@ fn a_cycle_that_is_killed_at_any_stage_changes_nothing_and_the_next_waits_for_ap
     let ran = run(&mut shop.retrain(&["retrain.approval=manual"]), "").ends(0, &["already trained", "waits for"]);
     assert_eq!(shop.registry.live(), None);
     shop.registry.models(&["promote", ran.stdout.trim()]).ok();
+
+    // Neither a moved held-out file nor a test set is anything new to learn.
+    let [moved, test] = ["moved.jsonl", "test.jsonl"].map(|name| shop.files.path().join(name));
+    fs::rename(shop.files.path().join("held-out.jsonl"), &moved).unwrap();
+    fs::write(&test, json_lines(slang(&["rice"], ["positive", "negative"]))).unwrap();
+    let settings = [format!("retrain.held_out={}", moved.display()), format!("retrain.test={}", test.display())];
+    run(&mut shop.retrain(&[&settings[0], &settings[1]]), "").ends(0, &["nothing has changed"]);
 }
 
 #[test]

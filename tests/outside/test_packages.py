@@ -86,6 +86,7 @@ def test_the_release_archive(build, place, start):
         archive.extractall(place, filter="tar")
     [program] = place.glob("aspectd-*/bin/aspectd")
     assert_works(program, place, start)
+    assert (program.parent / "../tests/fixtures/labelled/dev.jsonl").exists()
     complete = "source ../completions/aspectd.bash; COMP_WORDS=(aspectd retr); COMP_CWORD=1; "
     complete += "_aspectd aspectd retr aspectd; echo $COMPREPLY"
     assert subprocess.check_output(["bash", "-c", complete], cwd=program.parent) == b"retrain\n"
