@@ -62,7 +62,8 @@ def show(report: Json) -> None:
         gain = scores["gain"]["mean"]
         change = f"{scores['live']['mean']:.1f} to {scores['candidate']['mean']:.1f}"
         interval = f"{gain['low']:+.1f} to {gain['high']:+.1f}"
-        print(f"  {name:<13} {change}: {gain['value']:+.2f} ({interval})")
+        polarities = "{mended} mended, {broken} broken of {shared}".format(**scores["polarities"])
+        print(f"  {name:<13} {change}: {gain['value']:+.2f} ({interval}); polarities {polarities}")
     print(f"  slowdown {report['slowdown']:.2f}; objections: {report['objections']}", flush=True)
 
 
@@ -77,8 +78,17 @@ def shuffled(examples: list[Json]) -> list[Json]:
     ]
 
 
+def retrain(environment: dict[str, str], load: Load, title: str) -> None:
+    command: list[str | Path] = [ASPECTD, "retrain", "--force"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as cycle:
+        load.until(lambda: cycle.poll() is not None)
+        version = cycle.communicate()[0].decode().strip()
+    print(f"{title}: exit status {cycle.returncode}")
+    show(json.loads(models(environment, "show", version))["report"])
+
+
 def laptops(data: Path) -> None:
-    """Lap14 labels arrive as corrections; then a rollback, and a cycle on shuffled labels"""
+    """Lap14 labels arrive as corrections; then shuffled ones, before and after a rollback"""
     [train], [test] = (find(data, f"semeval2014/laptops-en-{n}.xml") for n in ("train", "test"))
     lines = subprocess.check_output([ASPECTD, "data", "convert", train]).splitlines()
     examples = [json.loads(line) | {"id": str(number)} for number, line in enumerate(lines)]
@@ -108,16 +118,12 @@ def laptops(data: Path) -> None:
             print("the daemon has swapped")
 
             labels.produce(shuffled(corrections))
-            command: list[str | Path] = [ASPECTD, "retrain"]
-            with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as cycle:
-                load.until(lambda: cycle.poll() is not None)
-                version = cycle.communicate()[0].decode().strip()
-            print(f"on shuffled labels the exit status is {cycle.returncode}")
-            show(json.loads(models(environment, "show", version))["report"])
+            retrain(environment, load, "shuffled labels")
 
             models(environment, "rollback")
             load.until_served("default-")
             print("the daemon has rolled back")
+            retrain(environment, load, "shuffled labels, from the bundled model")
             load.finish()
 
 

@@ -127,6 +127,10 @@ impl<'a> Judged<'a> {
         verdicts.extend(labels.into_iter().map(Verdict::Missed).chain(aspects.into_iter().map(Verdict::Spurious)));
         Self { example, verdicts }
     }
+
+    pub(super) fn is_same_term(&self, one: ByteSpan, other: ByteSpan) -> bool {
+        identity(self.example, one) == identity(self.example, other)
+    }
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod bootstrap;
 pub mod calibration;
 mod judge;
 mod plots;
+mod polarities;
 pub mod report;
 mod score;
 mod summary;
@@ -11,6 +12,7 @@ mod summary;
 use anyhow::Result;
 
 pub use judge::{ErrorKind, Judged, Verdict};
+pub use polarities::PolarityChanges;
 pub use score::{Counts, Scores};
 pub use summary::Summary;
 

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::plan::OWN_DEV;
 use crate::config::RetrainSettings;
+use crate::eval::PolarityChanges;
 use crate::eval::bootstrap::Estimates;
 use crate::registry::SetF1;
 
@@ -21,6 +22,7 @@ pub struct Compared {
     pub gain: Estimates,
     /// The same over all examples together, so that a language with three of them decides nothing.
     pub overall_gain: f64,
+    pub polarities: PolarityChanges,
     pub examples: BTreeMap<String, usize>,
 }
 
@@ -46,6 +48,13 @@ pub fn objections(dev: &BTreeMap<String, Compared>, slowdown: f64, settings: &Re
                 -gain.value, -gain.high, -gain.low, settings.tolerance
             ));
         }
+        let PolarityChanges { shared, mended, broken } = set.polarities;
+        if set.polarities.gain().high < -settings.tolerance {
+            objections.push(format!(
+                "on {name}, of the {shared} terms that both models find, {broken} lose their right polarity \
+                 and only {mended} gain it"
+            ));
+        }
     }
     if slowdown > settings.max_slowdown {
         objections.push(format!(
@@ -68,7 +77,8 @@ mod tests {
         let mean = estimate(gains.iter().map(|gain| gain.1).sum::<f64>() / gains.len() as f64, 1.0);
         let f1 = SetF1 { candidate: BTreeMap::new(), live: BTreeMap::new() };
         let examples = gains.iter().map(|gain| (gain.0.to_owned(), 300)).collect();
-        (name.to_owned(), Compared { f1, overall_gain: mean.value, gain: Estimates { languages, mean }, examples })
+        let (gain, polarities) = (Estimates { languages, mean }, PolarityChanges::default());
+        (name.to_owned(), Compared { f1, overall_gain: mean.value, gain, polarities, examples })
     }
 
     fn judge<const N: usize>(sets: [(String, Compared); N], slowdown: f64) -> String {
@@ -104,6 +114,16 @@ mod tests {
         own.overall_gain = 4.7;
         own.examples.insert("sw".to_owned(), 1);
         assert_eq!(judge([(name, own)], 1.0), "");
+    }
+
+    #[test]
+    fn more_terms_found_do_not_excuse_worse_polarities() {
+        let sets = |mended, broken| {
+            let (name, own) = set(OWN_DEV, &[("en", 12.0, 4.0)]);
+            [(name, Compared { polarities: PolarityChanges { shared: 80, mended, broken }, ..own })]
+        };
+        assert_eq!(judge(sets(3, 7), 1.0), "");
+        assert!(judge(sets(3, 14), 1.0).contains("14 lose their right polarity and only 3 gain it"));
     }
 
     #[test]

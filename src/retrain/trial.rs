@@ -8,7 +8,7 @@ use super::gate::Compared;
 use crate::config::Settings;
 use crate::corpus::Example;
 use crate::engine::Engine;
-use crate::eval::{Scores, bootstrap, evaluate, language};
+use crate::eval::{PolarityChanges, Scores, bootstrap, evaluate, language};
 use crate::model::{Bundle, Device};
 use crate::registry::SetF1;
 use crate::train::DataSets;
@@ -38,7 +38,8 @@ impl Trial {
             let mut counts = BTreeMap::new();
             examples.iter().for_each(|example| *counts.entry(language(example).to_owned()).or_default() += 1);
             let (gain, overall_gain) = (bootstrap::f1(&candidate, Some(&live)), new.overall.f1() - old.overall.f1());
-            Ok((name.clone(), Compared { f1, gain, overall_gain, examples: counts }))
+            let polarities = PolarityChanges::between(&live, &candidate);
+            Ok((name.clone(), Compared { f1, gain, overall_gain, polarities, examples: counts }))
         };
         names.iter().map(compare).collect()
     }
