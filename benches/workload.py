@@ -36,12 +36,15 @@ class Run:
     events: list[Json]
 
 
+def cache() -> Path:
+    return Path(subprocess.check_output(PROJECT / "scripts/cache-dir", text=True).strip())
+
+
 def main(parts: list[Callable[[Path], None]]) -> None:
     """Runs the parts that the command line names, or all. Each is given the data folder."""
-    cache = Path(subprocess.check_output(PROJECT / "scripts/cache-dir", text=True).strip())
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser()
-    parser.add_argument("--data", type=Path, default=cache / "data", metavar="DIR")
+    parser.add_argument("--data", type=Path, default=cache() / "data", metavar="DIR")
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(by_name):

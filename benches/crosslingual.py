@@ -1,0 +1,90 @@
+"""Zhang et al.'s cross-lingual methods, by their protocol. Repeat the command to resume."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+from workload import ASPECTD, PROJECT, cache, find, main
+
+LANGUAGES = ("fr", "es", "nl", "ru")
+ENCODERS = {
+    "XLM-R": "FacebookAI/xlm-roberta-base",
+    "mBERT": "google-bert/bert-base-multilingual-cased",
+}
+
+
+@dataclass
+class Method:
+    recipe: str
+    # The paper's F1, from its tables 2 and 3, in the order of LANGUAGES. One figure is French's.
+    published: tuple[float, ...]
+    encoder: str = "XLM-R"
+
+    def scores(self, data: Path) -> list[float]:
+        # The recipes share a work folder, so a stage that several have is trained once.
+        work = cache() / "train/crosslingual"
+        bundle = work / "bundles" / f"{self.recipe}-{self.encoder}"
+        recipe = PROJECT / f"config/recipes/{self.recipe}.toml"
+        trained_from = bundle / "recipe.toml"
+        if not trained_from.exists() or trained_from.read_text() != recipe.read_text():
+            folders: list[str | Path] = ["--data", data, "--work", work, "--out", bundle]
+            command = [ASPECTD, "train", recipe, "--encoder", ENCODERS[self.encoder], *folders]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            trained_from.write_text(recipe.read_text())
+        languages = LANGUAGES[: len(self.published)]
+        tests = [file for lang in languages for file in find(data, f"xabsa/gold-{lang}-test.txt")]
+        summary = subprocess.check_output([ASPECTD, "eval", "--json", "--model", bundle, *tests])
+        by_language = json.loads(summary)["f1_intervals"]["languages"]
+        return [by_language[lang]["value"] for lang in languages]
+
+
+def compare(data: Path, methods: list[Method]) -> None:
+    for method in methods:
+        ours = method.scores(data)
+        pairs = zip(LANGUAGES, ours, method.published, strict=False)
+        cells = "  ".join(f"{lang} {own:.1f} ({paper:.1f})" for lang, own, paper in pairs)
+        average = f"mean {mean(ours):.2f} ({mean(method.published):.2f})"
+        print(f"{method.recipe:<15} {method.encoder}  {cells}  {average}", flush=True)
+
+
+def multilingual(data: Path) -> None:
+    """one model for four languages; the paper's F1 is in brackets"""
+    methods = [
+        Method("zero-shot", (56.43, 67.10, 59.03, 56.80)),
+        Method("mtl-af", (59.68, 68.20, 63.33, 61.02)),
+        Method("mtl-acs", (59.19, 68.88, 63.06, 61.92)),
+        Method("mtl-acs-d", (62.17, 70.38, 65.98, 62.79)),
+        Method("zero-shot", (45.60, 57.32, 42.68, 36.01), "mBERT"),
+    ]
+    compare(data, methods)
+
+
+def bilingual(data: Path) -> None:
+    """from English to French; the paper's F1 is in brackets"""
+    methods = [
+        Method("translation-af", (57.07,)),
+        Method("bilingual-af", (57.91,)),
+        Method("acs", (59.39,)),
+        Method("acs-distill-s", (61.00,)),
+        Method("acs-distill-m", (59.90,)),
+    ]
+    compare(data, methods)
+
+
+def projection(data: Path) -> None:
+    """the share of the English training sentences that keep their marks through a translator"""
+    t5 = ["--hub-model", "google-t5/t5-small", "--prompt", "translate {from} to {to}: "]
+    apertium = ["--command", "apertium -u eng-spa"]
+    [english] = find(data, "xabsa/gold-en-train.txt")
+    for flags in (["--to", "es", *apertium], ["--to", "fr", *t5]):
+        print(" ".join(flags), flush=True)
+        with tempfile.NamedTemporaryFile() as out:
+            command: list[str | Path] = [ASPECTD, "data", "project", english, "--out", out.name]
+            subprocess.run([*command, *flags], check=True)
+
+
+if __name__ == "__main__":
+    main([multilingual, bilingual, projection])
