@@ -28,12 +28,9 @@ class Method:
         work = cache() / "train/crosslingual"
         bundle = work / "bundles" / f"{self.recipe}-{self.encoder}"
         recipe = PROJECT / f"config/recipes/{self.recipe}.toml"
-        trained_from = bundle / "recipe.toml"
-        if not trained_from.exists() or trained_from.read_text() != recipe.read_text():
-            folders: list[str | Path] = ["--data", data, "--work", work, "--out", bundle]
-            command = [ASPECTD, "train", recipe, "--encoder", ENCODERS[self.encoder], *folders]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            trained_from.write_text(recipe.read_text())
+        folders: list[str | Path] = ["--data", data, "--work", work, "--out", bundle]
+        command = [ASPECTD, "train", recipe, "--encoder", ENCODERS[self.encoder], *folders]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         languages = LANGUAGES[: len(self.published)]
         tests = [file for lang in languages for file in find(data, f"xabsa/gold-{lang}-test.txt")]
         summary = subprocess.check_output([ASPECTD, "eval", "--json", "--model", bundle, *tests])

@@ -94,6 +94,10 @@ fn identity(example: &Example, span: ByteSpan) -> Identity {
     }
 }
 
+pub(super) fn is_same_term(example: &Example, one: ByteSpan, other: ByteSpan) -> bool {
+    identity(example, one) == identity(example, other)
+}
+
 fn distinct<T: Copy>(items: &[T], key: impl Fn(&T) -> (Identity, Polarity)) -> Vec<T> {
     let is_first = |(index, item): &(usize, &T)| items[..*index].iter().all(|earlier| key(earlier) != key(item));
     items.iter().enumerate().filter(is_first).map(|(_, item)| *item).collect()
@@ -103,13 +107,12 @@ impl<'a> Judged<'a> {
     pub fn new(example: &'a Example, predicted: &[Aspect]) -> Self {
         let mut labels = distinct(&example.labels, |label| (identity(example, label.span), label.polarity));
         let mut aspects = distinct(predicted, |aspect| (identity(example, aspect.span), aspect.polarity));
-        let is_same_term =
-            |label: &Label, aspect: &Aspect| identity(example, label.span) == identity(example, aspect.span);
+        let is_exact = |label: Label, aspect: Aspect| is_same_term(example, label.span, aspect.span);
         let pairings: [&dyn Fn(Label, Aspect) -> Option<Verdict>; 3] = [
             &|label, aspect| {
-                (label.polarity == aspect.polarity && is_same_term(&label, &aspect)).then_some(Verdict::Right(aspect))
+                (label.polarity == aspect.polarity && is_exact(label, aspect)).then_some(Verdict::Right(aspect))
             },
-            &|label, aspect| is_same_term(&label, &aspect).then_some(Verdict::WrongPolarity(label, aspect)),
+            &|label, aspect| is_exact(label, aspect).then_some(Verdict::WrongPolarity(label, aspect)),
             &|label, aspect| label.span.overlaps(aspect.span).then_some(Verdict::WrongBoundary(label, aspect)),
         ];
         let mut verdicts = Vec::new();
@@ -126,10 +129,6 @@ impl<'a> Judged<'a> {
         }
         verdicts.extend(labels.into_iter().map(Verdict::Missed).chain(aspects.into_iter().map(Verdict::Spurious)));
         Self { example, verdicts }
-    }
-
-    pub(super) fn is_same_term(&self, one: ByteSpan, other: ByteSpan) -> bool {
-        identity(self.example, one) == identity(self.example, other)
     }
 }
 

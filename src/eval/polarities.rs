@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use super::bootstrap::Estimate;
+use super::judge::is_same_term;
 use super::{Judged, Verdict};
 use crate::corpus::Label;
 
@@ -33,8 +34,9 @@ impl PolarityChanges {
         let mut changes = Self::default();
         for (old, new) in old.iter().zip(new) {
             for (label, was_right) in found(old) {
-                let is_same =
-                    |other: &Label| other.polarity == label.polarity && old.is_same_term(label.span, other.span);
+                let is_same = |other: &Label| {
+                    other.polarity == label.polarity && is_same_term(old.example, label.span, other.span)
+                };
                 if let Some((_, is_right)) = found(new).find(|(other, _)| is_same(other)) {
                     changes.shared += 1;
                     changes.mended += usize::from(is_right && !was_right);
