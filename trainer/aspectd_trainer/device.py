@@ -16,5 +16,5 @@ def mixed_precision() -> torch.autocast:
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_bfloat16())
 
 
-def describe() -> str:
-    return f"{DEVICE.type}, {'bf16' if has_bfloat16() else 'fp32'}"
+def describe(is_int8: bool = False) -> str:
+    return f"{DEVICE.type}, {'int8' if is_int8 else 'bf16' if has_bfloat16() else 'fp32'}"

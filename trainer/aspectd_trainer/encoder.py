@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .batches import Batch
+from .linear import Linear
 
 
 @dataclass(frozen=True)
@@ -32,38 +33,45 @@ class PooledDropout:
         self.pool = torch.empty(0)
 
     def __call__(self, values: Tensor) -> Tensor:
+        return dropped(values, self.mask_for(values))
+
+    def mask_for(self, values: Tensor) -> Tensor | None:
         if self.rate == 0 or not torch.is_grad_enabled():
-            return values
+            return None
         size = values.numel()
         if len(self.pool) < 4 * size:
             # A generator of its own gives a resumed run the same pool.
             noise = torch.rand(4 * size, generator=torch.Generator().manual_seed(0))
             self.pool = ((noise >= self.rate) / (1 - self.rate)).to(values)
         start = int(torch.randint(3 * size, ()))
-        return values * self.pool[start : start + size].view_as(values).to(values.dtype)
+        return self.pool[start : start + size].view_as(values)
+
+
+def dropped(values: Tensor, mask: Tensor | None) -> Tensor:
+    return values if mask is None else values * mask.to(values.dtype)
 
 
 class Layer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.qkv = nn.Linear(shape.width, 3 * shape.width)
-        self.mix = nn.Linear(shape.width, shape.width)
+        self.qkv = Linear(shape.width, 3 * shape.width)
+        self.mix = Linear(shape.width, shape.width)
         self.mix_norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.up = nn.Linear(shape.width, shape.inner)
-        self.down = nn.Linear(shape.inner, shape.width)
+        self.up = Linear(shape.width, shape.inner)
+        self.down = Linear(shape.inner, shape.width)
         self.down_norm = nn.LayerNorm(shape.width, shape.epsilon)
 
-    def forward(self, hidden: Tensor, mask: Tensor, dropout: PooledDropout) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor, dropout: list[Tensor | None]) -> Tensor:
         rows, length, width = hidden.shape
         projected = self.qkv(hidden).view(rows, length, 3, self.heads, -1)
         query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous()
         scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
         context = (scores + mask.to(scores.dtype)).softmax(-1) @ value
         mixed = self.mix(context.transpose(1, 2).reshape(rows, length, width))
-        hidden = self.mix_norm(hidden + dropout(mixed))
+        hidden = self.mix_norm(hidden + dropped(mixed, dropout[0]))
         lowered = self.down(functional.gelu(self.up(hidden)))
-        output: Tensor = self.down_norm(hidden + dropout(lowered))
+        output: Tensor = self.down_norm(hidden + dropped(lowered, dropout[1]))
         return output
 
 
@@ -88,7 +96,7 @@ class Tagger(nn.Module):
         hidden = self.norm(self.words[batch.ids] + self.positions(batch.positions))
         states = []
         for layer in self.layers:
-            hidden = layer(hidden, mask, self.dropout)
+            hidden = layer(hidden, mask, [self.dropout.mask_for(hidden) for _ in range(2)])
             states.append(hidden)
         return self.head(self.dropout(hidden)).float(), states
 

@@ -19,6 +19,7 @@ from .label import FEATURES
 from .pretrained import SourceError, from_pretrained
 from .progress import Progress
 from .selection import span_f1
+from .speed import compile_layers, gains_from_int8, use_int8
 
 CHECKPOINT_SECONDS = 120
 WARM_UP_SHARE = 0.06
@@ -116,6 +117,11 @@ def fit(job: FitJob) -> None:
         steps += [rows[start : start + height] for start in range(0, len(rows), height)]
         epoch_ends.append(len(steps))
     dev = [read_windows(file) for file in job.dev]
+    # The backward pass costs twice the forward one.
+    is_int8 = gains_from_int8(tagger, 3 * len(steps) * job.batch_tokens)
+    if is_int8:
+        use_int8(tagger, collate(steps[0], height, job.window_tokens))
+        compile_layers(tagger)
 
     checkpoint = Path(job.folder) / "checkpoint.pt"
     done, best = 0, -1.0
@@ -127,7 +133,7 @@ def fit(job: FitJob) -> None:
         torch.set_rng_state(saved["random"])
         done, best = saved["done"], saved["best"]
     bar = Progress(job.name, len(steps), done, "step")
-    bar.say(f"{len(steps)} steps on {describe()}")
+    bar.say(f"{len(steps)} steps on {describe(is_int8)}")
 
     saved_at = time.monotonic()
     running_loss = None

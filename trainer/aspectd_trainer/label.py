@@ -13,6 +13,7 @@ from .device import DEVICE, mixed_precision
 from .encoder import Tagger
 from .pretrained import SourceError
 from .progress import Progress
+from .speed import compile_layers, gains_from_int8, use_int8
 
 FEATURES = 192
 WINDOWS_PER_CHECKPOINT = 4096
@@ -64,6 +65,10 @@ def label(job: LabelJob) -> None:
     partial, counter = Path(job.out).with_suffix(".partial"), Path(job.out).with_suffix(".count")
     done = int(counter.read_text() or 0) if counter.exists() and partial.exists() else 0
     size = (sum(len(window.ids) for window in windows), columns)
+    for teacher in teachers:
+        if gains_from_int8(teacher, size[0]):
+            use_int8(teacher, next(in_batches(windows, teacher.shape.positions)))
+            compile_layers(teacher)
     table = np.lib.format.open_memmap(partial, "r+" if done else "w+", np.float16, size)
     bar = Progress(job.name, len(windows), done, "window")
     attach(windows, table)
