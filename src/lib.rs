@@ -4,6 +4,7 @@
 //! formats in docs/.
 
 pub mod cli;
+mod compare;
 pub mod config;
 pub mod corpus;
 mod crosslingual;

@@ -4,13 +4,13 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, SendError, Sender, bounded};
 
 use super::flags::{FileFlags, ModelFlags};
 use crate::config::{EventKind, Settings};
-use crate::engine::{Engine, EngineError, Intake, Lane, Outcome};
+use crate::engine::{Engine, EngineError, Lane, Outcome, Router};
 use crate::format::files::{FileReader, FileRecord};
 use crate::format::wire::Encoder;
 use crate::registry::chosen_bundle;
@@ -54,7 +54,13 @@ impl Analyze {
         let taxonomy = Taxonomy::new(&settings.taxonomy)?;
         let engine = Engine::start(&chosen_bundle(&settings.model)?, &settings)?;
         let (sender, slots) = bounded(SLOTS);
-        let mut feeder = Feeder { intake: engine.intake(Lane::Main), slots: sender, records: 0 };
+        let mut routed = Vec::new();
+        for (key, route, settings) in settings.routes().filter(|(_, route, _)| route.topics.is_empty()) {
+            let engine = chosen_bundle(&settings.model).and_then(|bundle| Engine::start(&bundle, &settings));
+            routed.push((route.clone(), engine.with_context(|| format!("route {key}"))?));
+        }
+        let routes = routed.iter().map(|(route, engine)| (route.clone(), engine.intake(Lane::Main))).collect();
+        let mut feeder = Feeder { router: Router::new(engine.intake(Lane::Main), routes), slots: sender, records: 0 };
         threads::spawn("read", move || match self.text {
             Some(text) => {
                 let review = reader.mapping.plain_text(text.as_bytes()).map_err(|error| error.message);
@@ -64,13 +70,15 @@ impl Analyze {
             None => self.files.iter().try_for_each(|file| feeder.feed_file(&reader, file)),
         })?;
         let encoder = Encoder::json(self.events.unwrap_or(settings.output.events));
-        write_events(&slots, &encoder, &taxonomy, self.offset_unit.unwrap_or(settings.output.offset_unit))
-            .map(super::status)
+        let is_clean =
+            write_events(&slots, &encoder, &taxonomy, self.offset_unit.unwrap_or(settings.output.offset_unit))?;
+        routed.iter().map(|(_, engine)| engine).chain([&engine]).for_each(super::log_discards);
+        Ok(super::status(is_clean))
     }
 }
 
 struct Feeder {
-    intake: Intake,
+    router: Router,
     slots: Sender<Slot>,
     records: u64,
 }
@@ -97,10 +105,10 @@ impl Feeder {
         self.records += 1;
         let place = format!("{name}: line {}", record.line);
         self.slots.send(match record.review {
-            Ok(review) => Slot::Review {
+            Ok(mut review) => Slot::Review {
                 place,
                 origin: Origin::numbered(self.records, &record.bytes),
-                outcome: self.intake.enqueue(review),
+                outcome: self.router.choose(None, &mut review).enqueue(review),
             },
             Err(cause) => Slot::Problem(format!("{place}: {cause}")),
         })?;

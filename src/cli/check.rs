@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::flags::{KafkaFlags, ModelFlags};
@@ -63,6 +63,15 @@ impl Check {
                 format!("{}, golden examples match", engine.device().name())
             })),
             None => report.line("skip", "device", "needs the runtime and the model"),
+        }
+
+        for (key, _, settings) in settings.routes() {
+            let bundle = chosen_bundle(&settings.model).and_then(|bundle| bundle.verify().map(|()| bundle));
+            report.check(
+                "route",
+                bundle.and_then(|bundle| Engine::start(&bundle, &settings)).context(key.to_owned()),
+                |engine| format!("{key}: {} on {}", engine.model_version(), engine.device().name()),
+            );
         }
 
         if settings.retrain.schedule.is_some() || settings.evaluate.schedule.is_some() {

@@ -40,7 +40,10 @@ impl Eval {
         let bundle = chosen_bundle(&settings.model)?;
         let other =
             self.against.as_deref().map(|folder| Bundle::open((folder != "bundled").then_some(folder))).transpose()?;
-        let judge = |bundle| eval::evaluate(&Engine::start(bundle, &settings)?, &examples);
+        let judge = |bundle| {
+            let engine = Engine::start(bundle, &settings)?;
+            eval::evaluate(&engine, &examples).inspect(|_| super::log_discards(&engine))
+        };
         let (judged, other_judged) = (judge(&bundle)?, other.as_ref().map(judge).transpose()?);
         let against = other.as_ref().map(|other| &*other.manifest.version).zip(other_judged.as_deref());
         let summary = Summary::new(&bundle.manifest.version, &judged, against);

@@ -9,6 +9,7 @@ use crate::config::Settings;
 use crate::format::Mapping;
 use crate::format::files::{FileFormat, FileReader};
 use crate::model::Device;
+use crate::model::generator::Constraint;
 
 #[derive(Args)]
 pub struct ModelFlags {
@@ -18,12 +19,16 @@ pub struct ModelFlags {
     /// Where the model runs
     #[arg(long)]
     device: Option<Device>,
+    /// What a generator may write
+    #[arg(long)]
+    decoding: Option<Constraint>,
 }
 
 impl ModelFlags {
     pub fn apply(self, settings: &mut Settings) {
         settings.model.path = self.model.or(settings.model.path.take());
         settings.model.device = self.device.unwrap_or(settings.model.device);
+        settings.model.decoding = self.decoding.unwrap_or(settings.model.decoding);
     }
 }
 

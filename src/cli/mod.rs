@@ -3,6 +3,7 @@
 mod analyze;
 mod categorize;
 mod check;
+mod compare;
 mod data;
 mod demo;
 mod eval;
@@ -25,6 +26,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::config::{self, LogFormat, Settings, UsageError};
 use crate::daemon::Daemon;
+use crate::engine::{Discards, Engine};
 use flags::{KafkaFlags, ModelFlags};
 
 /// Finds what customer reviews praise or blame, in any language.
@@ -65,6 +67,8 @@ enum Command {
     Eval(eval::Eval),
     /// Run a recipe and write a model bundle
     Train(train::Train),
+    /// Train each kind of model on each set, and test it on all of them
+    Compare(compare::Compare),
     /// Run one cycle: gather data, train, evaluate, gate, publish
     Retrain(retrain::Retrain),
     /// List, publish, promote and roll back the registry's models
@@ -119,6 +123,7 @@ fn run(command: Command, mut settings: Settings) -> Result<ExitCode> {
         Command::Analyze(analyze) => analyze.run(settings),
         Command::Eval(eval) => eval.run(settings),
         Command::Train(train) => train.run(settings),
+        Command::Compare(compare) => compare.run(&settings),
         Command::Retrain(retrain) => retrain.run(settings),
         Command::Models(models) => models.run(settings),
         Command::Report(report) => report.run(&settings),
@@ -138,6 +143,13 @@ fn run(command: Command, mut settings: Settings) -> Result<ExitCode> {
 
 fn status(is_success: bool) -> ExitCode {
     if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn log_discards(engine: &Engine) {
+    let discards @ Discards { malformed, absent } = engine.discards();
+    if discards != Discards::default() {
+        tracing::info!(model = engine.model_version(), malformed, absent, "free decoding wrote what is no aspect");
+    }
 }
 
 fn start_logging(default: &str, format: LogFormat) {

@@ -101,7 +101,8 @@ fn problem(settings: &Settings) -> Option<String> {
             "set taxonomy.file or taxonomy.categories, not both",
         ),
     ];
-    problems.into_iter().find(|(is_wrong, _)| *is_wrong).map(|(_, problem)| problem.to_owned())
+    let problem = problems.into_iter().find(|(is_wrong, _)| *is_wrong).map(|(_, problem)| problem.to_owned());
+    problem.or_else(|| super::routes::problem(settings))
 }
 
 /// A list, or one string with commas, as the environment gives it.

@@ -4,6 +4,7 @@
 mod kafka;
 mod load;
 mod models;
+mod routes;
 mod schedule;
 mod secret;
 mod serving;
@@ -16,6 +17,7 @@ use serde::Deserialize;
 pub use kafka::{Delivery, KafkaSettings, Properties};
 pub use load::{from_toml, load};
 pub use models::{Approval, EvaluateSettings, ModelSettings, RetrainSettings, TrainSettings};
+pub use routes::{DEFAULT_ROUTE, Route};
 pub use schedule::Schedule;
 pub use secret::Secret;
 pub use serving::{HttpSettings, LogFormat, LogSettings, MetricsSettings, TaxonomySettings, Terms};

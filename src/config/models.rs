@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::load::list;
-use super::{Schedule, Secret};
+use super::{Route, Schedule, Secret};
 use crate::model::Device;
+use crate::model::generator::Constraint;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +23,8 @@ pub struct ModelSettings {
     pub runtime: Option<PathBuf>,
     pub workers: Option<NonZeroUsize>,
     pub batch_tokens: Option<NonZeroUsize>,
+    pub decoding: Constraint,
+    pub routes: BTreeMap<String, Route>,
 }
 
 impl Default for ModelSettings {
@@ -36,6 +39,8 @@ impl Default for ModelSettings {
             runtime: None,
             workers: None,
             batch_tokens: None,
+            decoding: Constraint::Constrained,
+            routes: BTreeMap::new(),
         }
     }
 }

@@ -53,6 +53,8 @@ pub struct Example {
     pub original_spans: BTreeMap<ByteSpan, ByteSpan>,
     /// Labels that could not be placed in the text. Such an example is scored but not taught.
     pub lost_labels: usize,
+    /// Whether a term was both praised and blamed. That label is dropped.
+    pub has_conflict: bool,
 }
 
 impl Example {

@@ -36,6 +36,7 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
 fn add_label(example: &mut Example, opinion: Node) -> Result<()> {
     let term = opinion.attribute("target").or(opinion.attribute("term")).unwrap_or("NULL");
     let spelling = opinion.attribute("polarity").unwrap_or_default();
+    example.has_conflict |= term != "NULL" && spelling == "conflict";
     if term == "NULL" || spelling == "conflict" {
         return Ok(());
     }

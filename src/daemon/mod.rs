@@ -1,5 +1,6 @@
 //! Puts the daemon together: signals, HTTP, the model, retraining and the stream.
 
+mod follower;
 mod health;
 mod keeper;
 mod scheduler;
@@ -11,7 +12,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Settings;
-use crate::engine::{Intake, Lane};
+use crate::engine::{Lane, Router};
 use crate::insights::Insights;
 use crate::metrics::Metrics;
 use crate::registry::Registry;
@@ -32,7 +33,7 @@ pub struct Daemon {
     pub taxonomy: Taxonomy,
     pub insights: Insights,
     /// Set once the model is warm.
-    pub api_intake: OnceLock<Intake>,
+    pub api_router: OnceLock<Router>,
     stop_requested: OnceLock<Instant>,
 }
 
@@ -44,7 +45,7 @@ impl Daemon {
             settings,
             taxonomy,
             insights: Insights::default(),
-            api_intake: OnceLock::new(),
+            api_router: OnceLock::new(),
             health: Health::new(),
             stop_requested: OnceLock::new(),
         }))
@@ -59,15 +60,15 @@ impl Daemon {
             retrain.schedule.as_ref().or(evaluate.schedule.as_ref()).map(|_| Plan::new(&self.settings)).transpose()?;
         self.start_listening()?;
         let keeper = Keeper::start(self.clone())?;
-        let intake = keeper.engine.intake(Lane::Main);
-        self.api_intake.get_or_init(|| keeper.engine.intake(Lane::Api));
+        let router = keeper.router(Lane::Main);
+        self.api_router.get_or_init(|| keeper.router(Lane::Api));
         threads::spawn("model", move || keeper.run(plan))?;
         if let Some(schedule) = retrain.schedule.clone() {
             let (daemon, registry) = (self.clone(), Registry::open(model)?);
             threads::spawn("retrain", move || scheduler::run(&daemon, &registry, &schedule))?;
         }
         self.health.set_ready(!self.is_stopping());
-        stream::run(self, &connection, &intake)
+        stream::run(self, &connection, &router)
     }
 
     pub fn stop(&self) {

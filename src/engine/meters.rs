@@ -1,6 +1,17 @@
 //! What the engine measures of itself. The daemon exports it; other commands let it be.
 
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Result, exponential_buckets};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Input;
+
+/// What a generator wrote in free decoding that is no aspect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Discards {
+    pub malformed: u64,
+    /// Terms that the text does not hold, or not so often.
+    pub absent: u64,
+}
 
 #[derive(Clone)]
 pub struct Meters {
@@ -8,6 +19,7 @@ pub struct Meters {
     pub batch_windows: Histogram,
     pub batch_tokens: IntCounterVec,
     pub queued: IntGauge,
+    pub discards: IntCounterVec,
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +39,9 @@ impl Meters {
             HistogramOpts::new("aspectd_stage_seconds", "Time in a stage: of a batch for inference, else of a record.");
         let windows = HistogramOpts::new("aspectd_batch_windows", "Sentences, or windows of long ones, in a batch.");
         let tokens = Opts::new("aspectd_batch_tokens_total", "Tokens that the model has run on.");
+        let discards = Opts::new("aspectd_generator_discards_total", "Outputs of free decoding that were dropped.");
         let meters = Self {
+            discards: IntCounterVec::new(discards, &["reason"])?,
             stages: HistogramVec::new(stages.buckets(exponential_buckets(25e-6, 3.0, 14)?), &["stage"])?,
             batch_windows: Histogram::with_opts(windows.buckets(exponential_buckets(1.0, 2.0, 11)?))?,
             batch_tokens: IntCounterVec::new(tokens, &["kind"])?,
@@ -35,6 +49,7 @@ impl Meters {
         };
         STAGES.into_iter().for_each(|stage| drop(meters.stages.with_label_values(&[stage])));
         meters.count_tokens(0, 0);
+        meters.count_discards(Discards::default());
         Ok(meters)
     }
 
@@ -42,8 +57,18 @@ impl Meters {
         self.stages.with_label_values(&[STAGES[stage as usize]])
     }
 
-    pub(super) fn count_batch(&self, windows: &[&[u32]]) {
-        let lengths = windows.iter().map(|ids| ids.len());
+    pub(super) fn count_discards(&self, discards: Discards) {
+        self.discards.with_label_values(&["malformed"]).inc_by(discards.malformed);
+        self.discards.with_label_values(&["absent"]).inc_by(discards.absent);
+    }
+
+    pub(super) fn discards(&self) -> Discards {
+        let count = |reason| self.discards.with_label_values(&[reason]).get();
+        Discards { malformed: count("malformed"), absent: count("absent") }
+    }
+
+    pub(super) fn count_batch(&self, windows: &[&Input]) {
+        let lengths = windows.iter().map(|window| window.ids.len());
         let text: usize = lengths.clone().sum();
         self.batch_windows.observe(windows.len() as f64);
         self.count_tokens(text, lengths.max().unwrap_or(0) * windows.len() - text);

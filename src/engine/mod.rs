@@ -3,6 +3,7 @@
 mod batcher;
 mod meters;
 mod queue;
+mod router;
 mod task;
 mod worker;
 
@@ -13,13 +14,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-pub use meters::{Meters, Stage};
+pub use meters::{Discards, Meters, Stage};
 pub use queue::Lane;
+pub use router::Router;
 
 use crate::config::Settings;
 use crate::model::golden::{self, Golden};
 use crate::model::runtime::has_nvidia_gpu;
-use crate::model::{Bundle, Device, Model, Runner, Runtime, bundle};
+use crate::model::{Bundle, Device, Kind, Model, Runner, Runtime, bundle, generator};
 use crate::review::{Analysis, Review};
 use crate::threads;
 use queue::{Ending, Queue};
@@ -80,18 +82,21 @@ impl Engine {
         meters: &Meters,
     ) -> Result<Self> {
         // On a GPU, one worker tokenises and decodes while the other's batch runs.
-        let (graph, workers, length_step, batch_tokens) = match device {
-            Device::Cpu => (bundle::CPU_GRAPH, thread::available_parallelism().map_or(1, NonZeroUsize::get), 1, 256),
-            _ => (bundle::GPU_GRAPH, 2, 16, 16384),
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let (workers, length_step, batch_tokens) = match (device, model.manifest.kind) {
+            // Each step of a decoder reads all its weights for one token a row, so it needs more rows.
+            (Device::Cpu, Kind::Generator) => (cores, generator::LENGTH_STEP, 1024),
+            (Device::Cpu, _) => (cores, 1, 256),
+            _ => (2, 16, 16384),
         };
-        let graph = bundle.read(graph)?;
+        let graphs = bundle.graphs(device)?;
         let golden: Vec<Golden> = serde_json::from_slice(&bundle.read(bundle::GOLDEN)?)?;
         let queue =
             Arc::new(Queue::new(length_step, settings.model.batch_tokens.map_or(batch_tokens, NonZeroUsize::get)));
         let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
         let mut engine = Self { model: model.clone(), device, queue, intake, workers: Vec::new() };
         for _ in 0..settings.model.workers.map_or(workers, NonZeroUsize::get) {
-            let mut runner = Runner::new(model.clone(), runtime, &graph, device)?;
+            let mut runner = Runner::new(model.clone(), runtime, &graphs, device, settings.model.decoding)?;
             golden::verify(&mut runner, &golden)?;
             let worker = Worker { model: model.clone(), runner, golden: golden.clone(), meters: meters.clone() };
             let queue = engine.queue.clone();
@@ -106,6 +111,11 @@ impl Engine {
 
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    /// What free decoding has dropped so far.
+    pub fn discards(&self) -> Discards {
+        self.intake.meters.discards()
     }
 
     pub fn intake(&self, lane: Lane) -> Intake {

@@ -65,7 +65,7 @@ impl Queue {
 
     pub fn push_windows(&self, lane: Lane, windows: Vec<TaskWindow>) {
         let batcher = &mut self.lock().lanes[lane as usize].batcher;
-        windows.into_iter().for_each(|window| batcher.push(window.ids.len(), window));
+        windows.into_iter().for_each(|window| batcher.push(window.input.ids.len(), window));
         self.has_work.notify_all();
     }
 

@@ -1,4 +1,4 @@
-//! One review on its way through the engine: cut into windows, scored, and put together again.
+//! One review on its way through the engine: cut into windows, run, and put together again.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use super::{EngineError, Outcome};
 use crate::model::tags::TAG_COUNT;
-use crate::model::{Model, Scores, decode};
-use crate::review::{Analysis, Review};
+use crate::model::{Input, Kind, Model, Output, Scores};
+use crate::review::{Analysis, Aspect, ByteSpan, Review};
 use crate::text::{Sentence, language, windows};
 
 pub struct Request {
@@ -20,12 +20,14 @@ pub struct Request {
 struct Task {
     request: Request,
     sentences: Vec<(Sentence, Vec<Scores>)>,
-    unscored_windows: usize,
+    /// What a generator has written so far.
+    written: Vec<Aspect>,
+    unfinished_windows: usize,
 }
 
 /// The part of a review that goes into a batch. The task is gone once it has had its reply.
 pub struct TaskWindow {
-    pub ids: Vec<u32>,
+    pub input: Input,
     /// On a review's last window only, so that its wait is counted once.
     pub submitted: Option<Instant>,
     task: Arc<Mutex<Option<Task>>>,
@@ -44,6 +46,8 @@ impl Request {
                 return Vec::new();
             }
         };
+        let lang = (model.manifest.kind == Kind::Generator)
+            .then(|| language::known_or_detected(self.review.lang.as_deref(), &self.review.text));
         let shared = Arc::new(Mutex::new(None));
         let mut found = Vec::new();
         for (index, sentence) in sentences
@@ -53,7 +57,7 @@ impl Request {
         {
             found.extend(windows(sentence.tokens.len(), model.manifest.window_tokens - 2).into_iter().map(|window| {
                 TaskWindow {
-                    ids: model.tokenizer.framed(&sentence.tokens[window.reads.clone()]),
+                    input: model.input(&sentence.tokens[window.reads.clone()], lang),
                     submitted: None,
                     task: shared.clone(),
                     sentence: index,
@@ -72,7 +76,8 @@ impl Request {
         let task = Task {
             request: self,
             sentences: sentences.into_iter().map(with_room).collect(),
-            unscored_windows: found.len(),
+            written: Vec::new(),
+            unfinished_windows: found.len(),
         };
         if found.is_empty() {
             task.finish(model);
@@ -84,18 +89,31 @@ impl Request {
 }
 
 impl TaskWindow {
-    /// Stores the window's scores, and replies if they were the last that the review waited for.
-    pub fn complete(self, scores: Result<Vec<Scores>, EngineError>, model: &Model) {
+    /// Stores the window's output, and replies if it was the last that the review waited for.
+    pub fn complete(self, output: Result<Output, EngineError>, model: &Model) {
         let mut slot = self.task.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(mut task) = slot.take() else { return };
-        let scores = match scores {
-            Ok(scores) => scores,
+        let (sentence, all_scores) = &mut task.sentences[self.sentence];
+        match output {
+            Ok(Output::Scores(scores)) => {
+                let decided = &scores[self.decides.start - self.first_read..][..self.decides.len()];
+                all_scores[self.decides].copy_from_slice(decided);
+            }
+            Ok(Output::Written(written)) => {
+                let tokens = &self.input.tokens;
+                let decided =
+                    written.terms.iter().filter(|term| self.decides.contains(&(self.first_read + term.tokens.start)));
+                task.written.extend(decided.map(|term| Aspect {
+                    span: ByteSpan::new(tokens[term.tokens.start].span.start, tokens[term.tokens.end - 1].span.end),
+                    sentence: sentence.span,
+                    polarity: term.polarity,
+                    confidence: model.manifest.decoding.confidence(term.probability),
+                }));
+            }
             Err(error) => return (task.request.reply)(Err(error)),
-        };
-        let decided = &scores[self.decides.start - self.first_read..][..self.decides.len()];
-        task.sentences[self.sentence].1[self.decides].copy_from_slice(decided);
-        task.unscored_windows -= 1;
-        if task.unscored_windows == 0 {
+        }
+        task.unfinished_windows -= 1;
+        if task.unfinished_windows == 0 {
             task.finish(model);
         } else {
             *slot = Some(task);
@@ -106,12 +124,13 @@ impl TaskWindow {
 impl Task {
     fn finish(self, model: &Model) {
         let Request { review, reply, .. } = self.request;
+        let mut aspects = self.written;
+        // A term that starts in one window may run into one that the next window wrote.
+        aspects.sort_by_key(|aspect| aspect.span);
+        aspects.dedup_by(|next, kept| next.span.start < kept.span.end);
+        aspects.extend(self.sentences.iter().flat_map(|(sentence, scores)| model.decode(sentence, scores)));
         let analysis = Analysis {
-            aspects: self
-                .sentences
-                .iter()
-                .flat_map(|(sentence, scores)| decode(sentence, scores, model.manifest.decoding))
-                .collect(),
+            aspects,
             lang: review.lang.clone().unwrap_or_else(|| language::detect(&review.text).to_owned()),
             model: model.manifest.version.clone(),
         };

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::EngineError;
 use super::batcher::bisect;
-use super::meters::{Meters, Stage};
+use super::meters::{Discards, Meters, Stage};
 use super::queue::{Queue, Work};
 use super::task::{Request, TaskWindow};
 use crate::model::golden::{self, Golden};
-use crate::model::{Model, Runner};
+use crate::model::{Model, Output, Runner};
 
 pub struct Worker {
     pub model: Arc<Model>,
@@ -34,18 +34,21 @@ impl Worker {
     }
 
     fn run(&mut self, batch: Vec<TaskWindow>) {
-        let ids: Vec<&[u32]> = batch.iter().map(|window| &window.ids[..]).collect();
-        self.meters.count_batch(&ids);
+        let inputs: Vec<_> = batch.iter().map(|window| &window.input).collect();
+        self.meters.count_batch(&inputs);
         let waits = self.meters.stage(Stage::Queue);
         batch.iter().filter_map(|window| window.submitted).for_each(|at| waits.observe(at.elapsed().as_secs_f64()));
         let timer = self.meters.stage(Stage::Inference).start_timer();
-        let results = bisect(&ids, &mut |ids| self.runner.run(ids));
+        let results = bisect(&inputs, &mut |inputs| self.runner.run(inputs));
         timer.observe_duration();
         // A review is to blame only if the device still gets the golden examples right.
         let is_device_broken =
             results.iter().any(Result::is_err) && golden::verify(&mut self.runner, &self.golden).is_err();
         let blame = if is_device_broken { EngineError::Device } else { EngineError::Review };
         for (window, result) in batch.into_iter().zip(results) {
+            if let Ok(Output::Written(written)) = &result {
+                self.meters.count_discards(Discards { malformed: written.malformed, absent: written.absent });
+            }
             window.complete(result.map_err(|error| blame(format!("{error:#}"))), &self.model);
         }
     }

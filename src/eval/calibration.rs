@@ -75,7 +75,7 @@ mod tests {
             (0..1000).flat_map(|index| [(0.99, index % 10 < 8), (0.6, index % 10 < 4)]).collect();
         assert!((error(&outcomes) - 0.195).abs() < 1e-3);
         let (confidence_slope, confidence_intercept) = fit(&outcomes);
-        let decoding = Decoding { confidence_slope, confidence_intercept, outside_bias: 0.0 };
+        let decoding = Decoding { confidence_slope, confidence_intercept, ..Decoding::default() };
         outcomes.iter_mut().for_each(|outcome| outcome.0 = decoding.confidence(outcome.0));
         assert!(error(&outcomes) < 0.01);
     }

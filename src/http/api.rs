@@ -112,7 +112,7 @@ impl Api {
         if daemon.is_stopping() {
             return Err(unavailable("the daemon is stopping".to_owned()));
         }
-        let intake = daemon.api_intake.get().ok_or_else(|| unavailable("the model is not warm yet".to_owned()))?;
+        let router = daemon.api_router.get().ok_or_else(|| unavailable("the model is not warm yet".to_owned()))?;
         let place = Arc::new(self.places.clone().try_acquire_owned().map_err(|_| {
             let limit = daemon.settings.http.max_concurrent_requests;
             Refusal::new(
@@ -127,10 +127,10 @@ impl Api {
         let (reviews, is_array) = self.parse(&body)?;
 
         let mut pending = Vec::new();
-        for (origin, review) in reviews {
+        for (origin, mut review) in reviews {
             // The place stays taken while the engine works, even if the client has gone.
             let ((sender, outcome), place) = (oneshot::channel(), place.clone());
-            intake.submit(review, move |outcome| {
+            router.choose(None, &mut review).submit(review, move |outcome| {
                 drop(place);
                 drop(sender.send(outcome));
             });

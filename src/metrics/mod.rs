@@ -43,6 +43,7 @@ impl Metrics {
         add.collector(engine.batch_windows.clone())?;
         add.collector(engine.batch_tokens.clone())?;
         add.collector(engine.queued.clone())?;
+        add.collector(engine.discards.clone())?;
         #[cfg(target_os = "linux")]
         add.0.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         let build = add.gauges("aspectd_build_info", "This release of aspectd.", &["version"])?;

@@ -9,6 +9,7 @@ use crate::registry::{Cycles, Outcome};
 
 pub struct ModelMetrics {
     pub info: IntGaugeVec,
+    pub routes: IntGaugeVec,
     pub cpu_fallback: IntGauge,
     pub swaps: IntCounterVec,
     pub refused: IntGauge,
@@ -26,7 +27,8 @@ pub struct ModelMetrics {
 impl ModelMetrics {
     pub(super) fn new(add: &Builder) -> Result<Self> {
         let metrics = Self {
-            info: add.gauges("aspectd_model_info", "The serving model.", &["version", "device"])?,
+            info: add.gauges("aspectd_model_info", "The default model.", &["version", "device"])?,
+            routes: add.gauges("aspectd_route_info", "Each route's model.", &["route", "version", "device"])?,
             cpu_fallback: add.gauge("aspectd_cpu_fallback", "1 if there is a GPU that could not be used.")?,
             swaps: add.counter_by(
                 "aspectd_model_swaps_total",

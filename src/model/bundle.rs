@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::Manifest;
+use super::Device;
+use super::manifest::{Kind, Manifest};
 use crate::checksum;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -14,6 +15,8 @@ pub const TOKENIZER: &str = "tokenizer.json";
 pub const WORDS: &str = "words.q4";
 pub const CPU_GRAPH: &str = "cpu.onnx";
 pub const GPU_GRAPH: &str = "gpu.onnx";
+pub const GENERATOR_WORDS: &str = "words.f16";
+pub const GENERATOR_HEAD: &str = "head.f16";
 pub const GOLDEN: &str = "golden.json";
 
 macro_rules! embed {
@@ -24,8 +27,22 @@ macro_rules! embed {
 static EMBEDDED: &[(&str, &[u8])] =
     embed!("manifest.json", "tokenizer.json", "words.q4", "cpu.onnx", "gpu.onnx", "golden.json");
 
-/// Every file but the manifest.
-pub const FILES: [&str; 5] = [TOKENIZER, WORDS, CPU_GRAPH, GPU_GRAPH, GOLDEN];
+impl Kind {
+    pub fn graphs(self, device: Device) -> &'static [&'static str] {
+        match (self, device) {
+            (Self::Generator, Device::Cpu) => &["encoder-cpu.onnx", "decoder-cpu.onnx"],
+            (Self::Generator, _) => &["encoder-gpu.onnx", "decoder-gpu.onnx"],
+            (_, Device::Cpu) => &[CPU_GRAPH],
+            _ => &[GPU_GRAPH],
+        }
+    }
+
+    /// Every file but the manifest.
+    pub fn files(self) -> Vec<&'static str> {
+        let tables: &[&str] = if self == Self::Generator { &[GENERATOR_WORDS, GENERATOR_HEAD] } else { &[WORDS] };
+        [&[TOKENIZER], tables, self.graphs(Device::Cpu), self.graphs(Device::Cuda), &[GOLDEN]].concat()
+    }
+}
 
 pub type Bytes = Cow<'static, [u8]>;
 type Reader = Box<dyn Fn(&str) -> Result<Bytes> + Send + Sync>;
@@ -65,13 +82,17 @@ impl Bundle {
         Ok(bytes)
     }
 
+    pub fn graphs(&self, device: Device) -> Result<Vec<Bytes>> {
+        self.manifest.kind.graphs(device).iter().map(|name| self.read(name)).collect()
+    }
+
     /// The manifest as it is stored, with any fields that this release does not know.
     pub(crate) fn manifest_bytes(&self) -> Result<Bytes> {
         (self.read_unchecked)(MANIFEST)
     }
 
     pub fn verify(&self) -> Result<()> {
-        FILES.into_iter().try_for_each(|name| self.read(name).map(drop))
+        self.manifest.kind.files().into_iter().try_for_each(|name| self.read(name).map(drop))
     }
 }
 

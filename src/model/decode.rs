@@ -80,14 +80,14 @@ impl Decoding {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::model::tags::{self, TAG_COUNT};
     use crate::review::Polarity::{Negative, Positive};
     use crate::text::Token;
 
     /// One token a byte. `|` marks the places where a term may start or end.
-    fn sentence(edges: &str) -> Sentence {
+    pub fn sentence(edges: &str) -> Sentence {
         let mut tokens = Vec::new();
         for word in edges.split('|') {
             for index in 0..word.len() {
@@ -98,7 +98,7 @@ mod tests {
         Sentence { span: ByteSpan::new(0, tokens.len()), tokens }
     }
 
-    fn scores(favoured: &[(usize, f32)]) -> Scores {
+    pub fn scores(favoured: &[(usize, f32)]) -> Scores {
         let mut scores = [0.0; TAG_COUNT];
         favoured.iter().for_each(|&(tag, score)| scores[tag] = score);
         scores

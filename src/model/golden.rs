@@ -5,8 +5,6 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Runner;
-use super::decode::probability;
-use super::tags::OUTSIDE;
 
 const TEXTS: [&str; 4] = [
     "The bread was warm and fresh, but our table was sticky and the music far too loud.",
@@ -22,7 +20,7 @@ const TOLERANCE: f32 = 0.03;
 pub struct Golden {
     text: String,
     ids: Vec<u32>,
-    /// Each token's probability of lying outside every term.
+    /// For a tagger, each token's probability of lying outside every term; see `Runner::probe`.
     outside: Vec<f32>,
 }
 
@@ -52,12 +50,7 @@ fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
     let model = runner.model.clone();
     let mut tokens = model.tokenizer.sentences(text)?.into_iter().next().context("a golden example is empty")?.tokens;
     tokens.truncate(model.manifest.window_tokens - 2);
-    let ids = model.tokenizer.framed(&tokens);
-    let outside = runner
-        .run(&[&ids])?
-        .iter()
-        .flatten()
-        .map(|scores| (probability(scores, OUTSIDE) * 1e4).round() / 1e4)
-        .collect();
-    Ok(Golden { text: text.to_owned(), ids, outside })
+    let input = model.input(&tokens, None);
+    let outside = runner.probe(&input)?.iter().map(|probability| (probability * 1e4).round() / 1e4).collect();
+    Ok(Golden { text: text.to_owned(), ids: input.ids, outside })
 }

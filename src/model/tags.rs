@@ -1,5 +1,7 @@
 //! The tagger's labels: outside, or begin, inside, end or single for each polarity.
 
+use std::ops::Range;
+
 use crate::review::{ByteSpan, Polarity};
 use crate::text::Token;
 
@@ -43,4 +45,21 @@ pub fn encode(tokens: &[Token], terms: impl IntoIterator<Item = (ByteSpan, Polar
         tags[last] = tag(if first == last { Place::Single } else { Place::End }, polarity);
     }
     tags
+}
+
+/// The whole terms among some tags, each with its tokens.
+pub fn terms(tags: &[usize]) -> Vec<(Range<usize>, Polarity)> {
+    let (mut terms, mut start) = (Vec::new(), None);
+    for (at, &found) in tags.iter().enumerate() {
+        for polarity in Polarity::ALL {
+            let is = |place| found == tag(place, polarity);
+            if is(Place::Begin) || is(Place::Single) {
+                start = Some(at);
+            }
+            if is(Place::End) || is(Place::Single) {
+                terms.extend(start.take().map(|start| (start..at + 1, polarity)));
+            }
+        }
+    }
+    terms
 }

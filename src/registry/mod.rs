@@ -136,7 +136,7 @@ impl Registry {
     }
 
     fn upload(&self, bundle: &Bundle, version: &Version) -> Result<()> {
-        for file in bundle::FILES {
+        for file in bundle.manifest.kind.files() {
             self.0.put(&version.file(file), bundle.read(file)?.into_owned())?;
         }
         Ok(self.0.put(&version.file(bundle::MANIFEST), bundle.manifest_bytes()?.into_owned())?)

@@ -30,6 +30,7 @@ struct Lane<T> {
     first_sequence: u64,
     last_offset: Option<i64>,
     released: usize,
+    bytes: usize,
 }
 
 impl<T> Lane<T> {
@@ -60,6 +61,12 @@ impl<T> Ledger<T> {
         self.bytes
     }
 
+    /// The records and the bytes in hand from one topic.
+    pub fn of_topic(&self, topic: &str) -> (usize, usize) {
+        let lanes = self.lanes.values().filter(|lane| lane.partition.0 == topic);
+        lanes.fold((0, 0), |(records, bytes), lane| (records + lane.entries.len(), bytes + lane.bytes))
+    }
+
     pub fn partitions(&self) -> usize {
         self.lanes.len()
     }
@@ -79,7 +86,7 @@ impl<T> Ledger<T> {
         self.epochs.insert(partition.clone(), self.next_epoch);
         self.lanes.insert(
             self.next_epoch,
-            Lane { partition, entries: VecDeque::new(), first_sequence: 0, last_offset: None, released: 0 },
+            Lane { partition, entries: VecDeque::new(), first_sequence: 0, last_offset: None, released: 0, bytes: 0 },
         );
         self.next_epoch += 1;
     }
@@ -87,7 +94,7 @@ impl<T> Ledger<T> {
     pub fn revoke(&mut self, partition: &Partition) {
         if let Some(lane) = self.epochs.remove(partition).and_then(|epoch| self.lanes.remove(&epoch)) {
             self.records -= lane.entries.len();
-            self.bytes -= lane.entries.iter().map(|entry| entry.bytes).sum::<usize>();
+            self.bytes -= lane.bytes;
         }
     }
 
@@ -103,6 +110,7 @@ impl<T> Ledger<T> {
         lane.entries.push_back(Entry { offset, bytes, result: None, unacknowledged: 0, was_released: false });
         self.records += 1;
         self.bytes += bytes;
+        lane.bytes += bytes;
         Some(Ticket { epoch, sequence })
     }
 
@@ -178,6 +186,7 @@ impl<T> Ledger<T> {
             for entry in lane.entries.drain(..count) {
                 self.records -= 1;
                 self.bytes -= entry.bytes;
+                lane.bytes -= entry.bytes;
                 settled.extend(entry.result);
             }
         }

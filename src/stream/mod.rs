@@ -29,7 +29,7 @@ pub use scan::scan;
 
 use crate::config::UsageError;
 use crate::daemon::Daemon;
-use crate::engine::Intake;
+use crate::engine::Router;
 use crate::threads;
 use preflight::Destination;
 use pump::Pump;
@@ -50,12 +50,12 @@ fn is_permanent(error: &anyhow::Error) -> bool {
 
 /// Runs until the daemon stops. Clients that fail for good, as a fenced producer does, are
 /// replaced, and the new ones go on from the committed offsets.
-pub fn run(daemon: &Arc<Daemon>, connection: &Connection, intake: &Intake) -> Result<()> {
+pub fn run(daemon: &Arc<Daemon>, connection: &Connection, router: &Router) -> Result<()> {
     let mut deadline = Some(Instant::now() + Duration::from_millis(daemon.settings.kafka.connect_timeout_ms.into()));
     let mut failing_since = None;
     while let Some(destination) = connect(daemon, connection, deadline.take(), &mut failing_since)? {
         let started = Instant::now();
-        let mut pump = Pump::new(daemon.clone(), connection, destination, intake.clone())?;
+        let mut pump = Pump::new(daemon.clone(), connection, destination, router.clone())?;
         let result = pump.run();
         if pump.has_settled_any() || started.elapsed() > PATIENCE {
             failing_since = None;

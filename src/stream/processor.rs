@@ -13,7 +13,7 @@ use super::processed::Processed;
 use super::pump::Notice;
 use super::record::Record;
 use crate::daemon::Daemon;
-use crate::engine::{EngineError, Intake, Outcome, Stage};
+use crate::engine::{EngineError, Outcome, Router, Stage};
 use crate::format::wire::{Decoder, Encoder};
 use crate::format::{BadRecord, Code, from_epoch_millis};
 use crate::insights::{Digest, Quote};
@@ -35,7 +35,7 @@ pub struct Finisher {
 }
 
 impl Processor {
-    pub fn start(mut decoder: Decoder, intake: Intake, finisher: Finisher) -> Result<Self> {
+    pub fn start(mut decoder: Decoder, router: Router, finisher: Finisher) -> Result<Self> {
         let (sender, records) = unbounded();
         let processor = Self { records: Arc::new(sender) };
         let (owner, finisher) = (Arc::downgrade(&processor.records), Arc::new(finisher));
@@ -51,8 +51,9 @@ impl Processor {
                     ),
                     Some(None) => return,
                     Some(Some(Err(reason))) => Processed::dead_letter(record, reason),
-                    Some(Some(Ok(review))) => {
+                    Some(Some(Ok(mut review))) => {
                         let finisher = finisher.clone();
+                        let intake = router.choose(Some(&record.source.topic), &mut review);
                         intake.submit(review, move |outcome| finisher.notify(ticket, finisher.finish(record, outcome)));
                         continue;
                     }

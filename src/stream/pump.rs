@@ -17,8 +17,9 @@ use super::sink::Sink;
 use super::source::{Polled, Source};
 use super::writer::{Records, Writer};
 use super::{Connection, Permanent};
+use crate::config::Settings;
 use crate::daemon::Daemon;
-use crate::engine::Intake;
+use crate::engine::Router;
 use crate::format::Mapping;
 use crate::format::wire::Decoder;
 
@@ -57,7 +58,7 @@ pub struct Pump {
 }
 
 impl Pump {
-    pub fn new(daemon: Arc<Daemon>, connection: &Connection, destination: Destination, intake: Intake) -> Result<Self> {
+    pub fn new(daemon: Arc<Daemon>, connection: &Connection, destination: Destination, router: Router) -> Result<Self> {
         let (sender, notices) = unbounded();
         let input = &daemon.settings.input;
         let decoder = Decoder::new(Mapping(input.clone()), connection.registry.clone());
@@ -67,7 +68,7 @@ impl Pump {
         Ok(Self {
             notices,
             ledger: Ledger::new(),
-            processor: Processor::start(decoder, intake, finisher)?,
+            processor: Processor::start(decoder, router, finisher)?,
             writer: Writer::new(daemon.clone(), sink),
             source: Source::new(connection, &input.topics, sender)?,
             handover: None,
@@ -128,11 +129,26 @@ impl Pump {
             || self.ledger.bytes() >= kafka.max_in_flight_bytes.get()
     }
 
+    /// With routes, each topic has an equal share of the room, or a slow model's backlog would
+    /// fill all of it. A pause costs a new fetch, so it lasts until half of the share is free.
+    fn keep_to_share(&mut self, topic: &str) -> Result<()> {
+        let Settings { kafka, input, model, .. } = &self.daemon.settings;
+        if model.routes.is_empty() || input.topics.len() == 1 {
+            return Ok(());
+        }
+        let parts = input.topics.len() * if self.source.is_held(topic) { 2 } else { 1 };
+        let (records, bytes) = self.ledger.of_topic(topic);
+        let is_full =
+            records * parts >= kafka.max_in_flight_records.get() || bytes * parts >= kafka.max_in_flight_bytes.get();
+        self.source.set_held(topic, is_full)
+    }
+
     /// A paused consumer still polls, which keeps its place in the group.
     fn read(&mut self) -> Result<()> {
         if self.handover.is_some() {
             return Ok(());
         }
+        self.daemon.clone().settings.input.topics.iter().try_for_each(|topic| self.keep_to_share(topic))?;
         let has_waited = self.source.is_paused() || self.last_poll.elapsed() > LONGEST_WITHOUT_POLL;
         self.source.set_paused(self.daemon.is_stopping() || (self.is_full() && has_waited))?;
         let mut empty_polls = 0;
@@ -152,6 +168,7 @@ impl Pump {
                 let partition = (record.source.topic.clone(), record.source.partition);
                 if let Some(ticket) = self.ledger.receive(&partition, record.source.offset, record.size()) {
                     self.processor.submit(ticket, record)?;
+                    self.keep_to_share(&partition.0)?;
                 }
             }
             Polled::Assigned(partitions) => {

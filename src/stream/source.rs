@@ -1,5 +1,6 @@
 //! The consumer: records and rebalances as values, in the order they happened.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -89,6 +90,8 @@ pub struct Source {
     consumer: BaseConsumer<Callbacks>,
     revoking: Option<TopicPartitionList>,
     is_paused: bool,
+    /// Topics that stay paused while the others are read.
+    held: BTreeSet<String>,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
     session_ended: Option<Instant>,
@@ -99,7 +102,14 @@ impl Source {
         let mut consumer: BaseConsumer<_> = create(&connection.consumer(), Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
-        Ok(Self { consumer, revoking: None, is_paused: false, member_id: None, session_ended: None })
+        Ok(Self {
+            consumer,
+            revoking: None,
+            is_paused: false,
+            held: BTreeSet::new(),
+            member_id: None,
+            session_ended: None,
+        })
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the
@@ -131,7 +141,7 @@ impl Source {
         self.check_membership()?;
         answer(&self.consumer, true, &list).context("cannot take the assigned partitions")?;
         // A partition remembers a pause from an earlier assignment.
-        self.apply_pause(&list)?;
+        self.apply_pause(&list, None)?;
         Ok(Some(Polled::Assigned(partitions)))
     }
 
@@ -177,12 +187,28 @@ impl Source {
         if std::mem::replace(&mut self.is_paused, is_paused) == is_paused {
             return Ok(());
         }
-        self.apply_pause(&self.consumer.assignment()?)
+        self.apply_pause(&self.consumer.assignment()?, None)
     }
 
-    fn apply_pause(&self, list: &TopicPartitionList) -> Result<()> {
-        if self.is_paused { self.consumer.pause(list) } else { self.consumer.resume(list) }
-            .context("cannot pause or resume")
+    pub fn is_held(&self, topic: &str) -> bool {
+        self.held.contains(topic)
+    }
+
+    pub fn set_held(&mut self, topic: &str, is_held: bool) -> Result<()> {
+        if is_held == self.is_held(topic) {
+            return Ok(());
+        }
+        let _ = if is_held { self.held.insert(topic.to_owned()) } else { self.held.remove(topic) };
+        self.apply_pause(&self.consumer.assignment()?, Some(topic))
+    }
+
+    fn apply_pause(&self, list: &TopicPartitionList, only_topic: Option<&str>) -> Result<()> {
+        let (mut paused, mut resumed) = (TopicPartitionList::new(), TopicPartitionList::new());
+        for element in list.elements().iter().filter(|element| only_topic.is_none_or(|only| only == element.topic())) {
+            let side = if self.is_paused || self.is_held(element.topic()) { &mut paused } else { &mut resumed };
+            side.add_partition(element.topic(), element.partition());
+        }
+        self.consumer.pause(&paused).and_then(|()| self.consumer.resume(&resumed)).context("cannot pause or resume")
     }
 
     /// The library commits stored offsets on a timer, on a revocation and on closing.

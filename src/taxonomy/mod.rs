@@ -1,6 +1,6 @@
 //! Gives each aspect a category from the user's lists of terms. docs/taxonomy.md has the rules.
 
-mod grammar;
+pub(crate) mod grammar;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;

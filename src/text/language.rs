@@ -33,6 +33,15 @@ pub fn detect(text: &str) -> &'static str {
     two_letters(if duel.is_some_and(|duel| duel.confidence() > 0.5) { broad.lang().code() } else { common })
 }
 
+pub fn known_or_detected<'a>(given: Option<&'a str>, text: &str) -> &'a str {
+    given.filter(|&lang| lang != UNDETERMINED).unwrap_or_else(|| detect(text))
+}
+
+/// `pt` of `pt-BR`.
+pub fn primary(tag: &str) -> &str {
+    tag.split('-').next().unwrap_or(tag)
+}
+
 fn two_letters(code: &str) -> &'static str {
     match code {
         "cmn" => "zh",

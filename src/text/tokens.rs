@@ -25,14 +25,14 @@ pub struct Sentence {
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    opening: u32,
+    opening: Option<u32>,
     closing: u32,
     unknown: u32,
     control: Vec<u32>,
 }
 
 impl Tokenizer {
-    /// Reads a Hugging Face `tokenizer.json` of the XLM-R or BERT family.
+    /// Reads a Hugging Face `tokenizer.json` of the XLM-R, BERT or T5 family.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let mut inner =
             tokenizers::Tokenizer::from_bytes(json).map_err(|error| anyhow!("unreadable tokenizer: {error}"))?;
@@ -44,16 +44,24 @@ impl Tokenizer {
                 .with_context(|| format!("the tokenizer has no {}", names.join(" or ")))
         };
         Ok(Self {
-            opening: id(["<s>", "[CLS]"])?,
+            opening: id(["<s>", "[CLS]"]).ok(),
             closing: id(["</s>", "[SEP]"])?,
             unknown: id(["<unk>", "[UNK]"])?,
-            control: inner.get_added_tokens_decoder().into_keys().collect(),
+            control: inner.get_added_tokens_decoder().into_keys().chain(inner.token_to_id("<sep>")).collect(),
             inner,
         })
     }
 
     pub fn vocabulary_size(&self) -> usize {
         self.inner.get_model().get_vocab_size()
+    }
+
+    pub fn id(&self, piece: &str) -> Option<u32> {
+        self.inner.token_to_id(piece)
+    }
+
+    pub fn piece(&self, id: u32) -> Option<String> {
+        self.inner.id_to_token(id)
     }
 
     pub fn sentences(&self, text: &str) -> Result<Vec<Sentence>> {
@@ -82,7 +90,7 @@ impl Tokenizer {
 
     /// The ids of one window, between the two control tokens that the model expects.
     pub fn framed(&self, tokens: &[Token]) -> Vec<u32> {
-        [self.opening].into_iter().chain(tokens.iter().map(|token| token.id)).chain([self.closing]).collect()
+        self.opening.into_iter().chain(tokens.iter().map(|token| token.id)).chain([self.closing]).collect()
     }
 
     fn pieces(&self, sentence: &str) -> tokenizers::Result<Vec<(u32, (usize, usize))>> {

@@ -10,8 +10,10 @@ use serde_json::json;
 use super::recipe::Recipe;
 use crate::checksum;
 use crate::corpus::{self, Example, HoldOut};
+use crate::model::generator::Wording;
 use crate::model::manifest::DataRecord;
-use crate::model::tags;
+use crate::model::{Kind, tags};
+use crate::text::language::known_or_detected;
 use crate::text::{Tokenizer, windows};
 
 /// The tag that the trainer's loss skips.
@@ -111,26 +113,29 @@ impl DataSet {
     }
 
     /// Writes one window a line. The file is named by its content, and so is all that is made from it.
-    pub fn write_windows(
-        &self,
-        name: &str,
-        tokenizer: &Tokenizer,
-        window_tokens: usize,
-        folder: &Path,
-    ) -> Result<PathBuf> {
+    pub fn write_windows(&self, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, folder: &Path) -> Result<PathBuf> {
+        let wording = (recipe.kind == Kind::Generator).then(|| Wording::new(tokenizer)).transpose()?;
         let mut lines = String::new();
         let mut tokens = 0;
         for example in self.examples.iter().filter(|example| !self.is_labelled || example.lost_labels == 0) {
             for sentence in tokenizer.sentences(&example.text)? {
                 let tags =
                     tags::encode(&sentence.tokens, example.labels.iter().map(|label| (label.span, label.polarity)));
-                for window in windows(sentence.tokens.len(), window_tokens - 2) {
-                    let ids = tokenizer.framed(&sentence.tokens[window.reads.clone()]);
-                    let tags =
-                        [NO_TAG].into_iter().chain(tags[window.reads].iter().map(|&tag| tag as i64)).chain([NO_TAG]);
-                    tokens += ids.len();
-                    lines +=
-                        &json!({"ids": ids, "tags": self.is_labelled.then(|| tags.collect::<Vec<_>>())}).to_string();
+                for window in windows(sentence.tokens.len(), recipe.window_tokens - 2) {
+                    let (read, tags) = (&sentence.tokens[window.reads.clone()], &tags[window.reads]);
+                    tokens += read.len();
+                    let line = match &wording {
+                        Some(wording) => json!({
+                            "ids": wording.prompted(read, Some(known_or_detected(example.lang.as_deref(), &example.text))),
+                            "target": wording.target(read, &tags::terms(tags), recipe.window_tokens),
+                        }),
+                        None => {
+                            let tags = [NO_TAG].into_iter().chain(tags.iter().map(|&tag| tag as i64)).chain([NO_TAG]);
+                            let tags = self.is_labelled.then(|| tags.collect::<Vec<_>>());
+                            json!({"ids": tokenizer.framed(read), "tags": tags})
+                        }
+                    };
+                    lines += &line.to_string();
                     lines.push('\n');
                 }
             }

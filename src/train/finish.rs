@@ -13,13 +13,22 @@ use crate::checksum;
 use crate::config::Settings;
 use crate::engine::Engine;
 use crate::eval::{self, Judged, Scores, calibration};
-use crate::model::bundle::{CPU_GRAPH, GOLDEN, GPU_GRAPH, MANIFEST, TOKENIZER, WORDS};
-use crate::model::manifest::{Decoding, DevScore, FORMAT, Manifest, TAGGER};
-use crate::model::{Bundle, Device, Model, Runner, Runtime, golden, tags};
+use crate::model::bundle::{GOLDEN, MANIFEST};
+use crate::model::generator::Constraint;
+use crate::model::manifest::{Decoding, DevScore, FORMAT, Manifest};
+use crate::model::{Bundle, Device, Kind, Model, Runner, Runtime, golden};
 
-const OUTSIDE_BIASES: [f32; 5] = [0.0, -0.4, -0.8, -1.2, 0.4];
+/// The ways to trade precision against recall that are tried on dev.
+fn decodings(kind: Kind) -> Vec<Decoding> {
+    let plain = Decoding::default();
+    match kind {
+        Kind::Tagger => [0.0, -0.4, -0.8, -1.2, 0.4].map(|outside_bias| Decoding { outside_bias, ..plain }).into(),
+        Kind::Span => [0.0, -1.0, -2.0, -3.0, 1.0].map(|threshold| Decoding { threshold, ..plain }).into(),
+        Kind::Generator => vec![plain],
+    }
+}
 
-/// `folder` holds the tokenizer, the word table and both graphs.
+/// `folder` holds the tokenizer, the tables and the graphs.
 pub fn finish(
     recipe: &Recipe,
     sets: &BTreeMap<String, DataSet>,
@@ -30,8 +39,8 @@ pub fn finish(
     let mut manifest = Manifest {
         format: FORMAT.to_owned(),
         version: String::new(),
-        kind: TAGGER.to_owned(),
-        labels: tags::names(),
+        kind: recipe.kind,
+        labels: recipe.kind.labels(),
         window_tokens: recipe.window_tokens,
         width,
         decoding: Decoding::default(),
@@ -40,12 +49,12 @@ pub fn finish(
         data: sets.iter().map(|(name, set)| (name.clone(), set.record.clone())).collect(),
         recipe: serde_json::to_value(recipe)?,
     };
-    for name in [TOKENIZER, WORDS, CPU_GRAPH, GPU_GRAPH] {
+    for name in recipe.kind.files().into_iter().filter(|&name| name != GOLDEN) {
         manifest.files.insert(name.to_owned(), checksum(fs::read(folder.join(name))?));
     }
     // The int8 graph is the one that is tuned and scored, wherever the training ran.
     let mut settings = settings.clone();
-    settings.model.device = Device::Cpu;
+    (settings.model.device, settings.model.decoding) = (Device::Cpu, Constraint::Constrained);
     let mut bundle = Bundle::draft(manifest, folder);
     write_golden(&mut bundle, folder, &settings)?;
 
@@ -55,14 +64,14 @@ pub fn finish(
         recipe.dev.iter().map(|name| eval::evaluate(&engine, &sets[name].examples)).collect()
     };
     let (mut best_f1, mut decoding) = (f64::NEG_INFINITY, Decoding::default());
-    for outside_bias in OUTSIDE_BIASES {
-        let judged = judge(Decoding { outside_bias, ..Decoding::default() })?;
+    for tried in decodings(recipe.kind) {
+        let judged = judge(tried)?;
         let f1 = judged.iter().map(|judged| Scores::of(judged).mean_f1).sum::<f64>() / judged.len() as f64;
-        tracing::info!("dev F1 is {f1:.1} with an outside bias of {outside_bias}");
+        tracing::info!(outside_bias = %tried.outside_bias, threshold = %tried.threshold, "dev F1 is {f1:.1}");
         if f1 > best_f1 {
             let outcomes: Vec<_> = judged.iter().flat_map(|judged| calibration::outcomes(judged)).collect();
             let (confidence_slope, confidence_intercept) = calibration::fit(&outcomes);
-            (best_f1, decoding) = (f1, Decoding { outside_bias, confidence_slope, confidence_intercept });
+            (best_f1, decoding) = (f1, Decoding { confidence_slope, confidence_intercept, ..tried });
         }
     }
     let judged = judge(decoding)?;
@@ -76,8 +85,8 @@ pub fn finish(
 }
 
 fn write_golden(bundle: &mut Bundle, folder: &Path, settings: &Settings) -> Result<()> {
-    let mut runner =
-        Runner::new(Arc::new(Model::load(bundle)?), &Runtime::load(settings)?, &bundle.read(CPU_GRAPH)?, Device::Cpu)?;
+    let (model, graphs) = (Arc::new(Model::load(bundle)?), bundle.graphs(Device::Cpu)?);
+    let mut runner = Runner::new(model, &Runtime::load(settings)?, &graphs, Device::Cpu, settings.model.decoding)?;
     let json = serde_json::to_string(&golden::record(&mut runner)?)? + "\n";
     bundle.manifest.files.insert(GOLDEN.to_owned(), checksum(&json));
     Ok(fs::write(folder.join(GOLDEN), json)?)

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 pub use data::{DataSet, DataSets, gather, read_held_out};
@@ -21,7 +21,7 @@ pub use trainer::Trainer;
 use crate::checksum;
 use crate::config::Settings;
 use crate::model::manifest::Manifest;
-use crate::model::{Bundle, bundle};
+use crate::model::{Bundle, Kind, bundle};
 use crate::text::Tokenizer;
 use stages::Stages;
 
@@ -42,6 +42,9 @@ pub fn train(
     let window_tokens = live.map_or(recipe.window_tokens, |live| live.manifest.window_tokens);
     let recipe = &Recipe { window_tokens, ..recipe.clone() };
     // Whatever can fail without training fails now, not hours from now.
+    if let Some(kind) = live.map(|live| live.manifest.kind).filter(|&kind| kind != recipe.kind) {
+        bail!("the recipe trains a {} model from the live one, which is a {} model", recipe.kind.name(), kind.name());
+    }
     prepare_out(&folders.out)?;
     crate::model::Runtime::load(settings)?;
 
@@ -66,7 +69,7 @@ pub fn train(
     let tokenizer = Tokenizer::from_json(&tokenizer_json)?;
     let mut windows = BTreeMap::new();
     for (name, set) in sets.iter().filter(|(name, set)| !recipe.test.contains(name) && !set.examples.is_empty()) {
-        windows.insert(name.clone(), set.write_windows(name, &tokenizer, recipe.window_tokens, work)?);
+        windows.insert(name.clone(), set.write_windows(name, &tokenizer, recipe, work)?);
     }
     let weights =
         Stages { recipe, trainer: &trainer, work, tokenizer: &tokenizer_file, windows: &windows }.run(live)?;
@@ -74,10 +77,16 @@ pub fn train(
     let draft = tempfile::tempdir_in(work)?;
     let calibration: Vec<_> =
         recipe.stages.last().iter().flat_map(|stage| &stage.train).map(|source| &windows[&source.data]).collect();
-    trainer.run(
-        &json!({"job": "export", "weights": weights, "calibration": calibration, "out": draft.path()}),
-        "export the model",
-    )?;
+    let out = draft.path();
+    let export = match recipe.kind {
+        Kind::Generator => {
+            json!({"job": "generator-export", "weights": weights, "window_tokens": window_tokens, "out": out})
+        }
+        Kind::Tagger | Kind::Span => {
+            json!({"job": "export", "weights": weights, "calibration": calibration, "out": out})
+        }
+    };
+    trainer.run(&export, "export the model")?;
     fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
     let shape: serde_json::Value = serde_json::from_slice(&fs::read(weights.join("shape.json"))?)?;
     let width = shape["width"].as_u64().context("the trainer recorded no width")?;
@@ -101,7 +110,8 @@ fn prepare_out(out: &Path) -> Result<()> {
 
 fn pretrained_tokenizer(recipe: &Recipe, sets: &DataSets, trainer: &Trainer, work: &Path) -> Result<Vec<u8>> {
     let download = work.join("pretrained-tokenizer.json");
-    trainer.run(&json!({"job": "tokenizer", "model": recipe.encoder, "out": download}), "get the tokenizer")?;
+    let job = if recipe.kind == Kind::Generator { "generator-tokenizer" } else { "tokenizer" };
+    trainer.run(&json!({"job": job, "model": recipe.encoder, "out": download}), "get the tokenizer")?;
     let mut json = fs::read(download)?;
     if let Some(vocabulary) = &recipe.vocabulary {
         let whole = Tokenizer::from_json(&json)?;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::UsageError;
 use crate::corpus::augment::Augmentation;
 use crate::format::encoding::read_text;
+use crate::model::Kind;
 
 const SCHEMA: &str = "aspectd.recipe/1";
 /// In place of an earlier stage, this names the model that serves.
@@ -19,6 +20,8 @@ pub const LIVE: &str = "live";
 pub struct Recipe {
     pub schema: String,
     pub name: String,
+    #[serde(default)]
+    pub kind: Kind,
     #[serde(default)]
     pub seed: u64,
     /// The pretrained model of the tokenizer, and of every stage that names no other. A recipe
@@ -213,6 +216,10 @@ impl Recipe {
         } else {
             ensure!(self.encoder.is_some(), "encoder is missing");
         }
+        if self.kind == Kind::Generator {
+            ensure!(self.vocabulary.is_none(), "a generator keeps its whole vocabulary; remove [vocabulary]");
+            ensure!(!self.uses_live_model(), "a generator cannot start from the live model");
+        }
         for (index, stage) in self.stages.iter().enumerate() {
             self.validate_stage(stage, &self.stages[..index]).with_context(|| format!("stage {}", stage.name))?;
         }
@@ -237,6 +244,11 @@ impl Recipe {
         ensure!(
             stage.learning_rate > 0.0 && (0.0..1.0).contains(&stage.dropout),
             "learning_rate must be positive, and dropout below 1"
+        );
+        ensure!(self.kind == Kind::Tagger || stage.teachers.is_empty(), "only a tagger can have teachers");
+        ensure!(
+            self.kind != Kind::Generator || (stage.layers.is_none() && stage.frozen_layers == 0),
+            "a generator trains all its layers; remove layers and frozen_layers"
         );
         ensure!(stage.teachers.values().all(|&weight| weight > 0.0), "teachers' weights must be positive");
         let has_one_teacher = stage.teachers.len() == 1 && !stage.teachers.contains_key(LIVE);

@@ -58,6 +58,7 @@ impl Stages<'_> {
         let mut job = json!({
             "job": "fit",
             "name": stage.name,
+            "kind": self.recipe.kind,
             "pretrained": stage.encoder.as_ref().or(self.recipe.encoder.as_ref()),
             "earlier_stage": stage.start_from.as_ref().map(|name| &finished[name.as_str()]),
             "tokenizer": self.tokenizer,

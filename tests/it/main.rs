@@ -9,6 +9,7 @@ mod data;
 mod evaluation;
 mod faults;
 mod files;
+mod kinds;
 mod monitoring;
 mod references;
 mod registry;

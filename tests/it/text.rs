@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aspectd::config::{self, Settings};
 use aspectd::engine::{Engine, Lane};
-use aspectd::model::{Bundle, Device, Model, Runner, Runtime, bundle, golden};
+use aspectd::model::{Bundle, Device, Model, Output, Runner, Runtime, bundle, golden};
 use aspectd::review::{OffsetUnit, Origin, Review, ReviewEvent};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -119,23 +119,19 @@ fn a_result_does_not_depend_on_its_batch() {
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
     let bundle = Bundle::open(None).unwrap();
-    let mut runner = Runner::new(
-        MODEL.clone(),
-        &Runtime::load(&settings()).unwrap(),
-        &bundle.read(bundle::GPU_GRAPH).unwrap(),
-        Device::Cpu,
-    )
-    .unwrap();
+    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), bundle.graphs(Device::Cuda).unwrap());
+    let mut runner = Runner::new(MODEL.clone(), &runtime, &graphs, Device::Cpu, Default::default()).unwrap();
     let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
     let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
     golden::verify(&mut runner, &parse(&examples)).unwrap();
     examples[0]["outside"].as_array_mut().unwrap().fill(0.5.into());
     assert!(golden::verify(&mut runner, &parse(&examples)).unwrap_err().to_string().contains("wrong results"));
 
-    let ids = |text| MODEL.tokenizer.framed(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens);
+    let ids = |text| MODEL.input(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens, None);
     let (short, long) = (ids("Good soup"), ids("The waiter never came back to our table at all"));
     let (alone, padded) = (runner.run(&[&short]).unwrap(), runner.run(&[&short, &long]).unwrap());
-    assert!(alone[0].iter().flatten().zip(padded[0].iter().flatten()).all(|(a, b)| (a - b).abs() < 0.05));
+    let (Output::Scores(alone), Output::Scores(padded)) = (&alone[0], &padded[0]) else { panic!() };
+    assert!(alone.iter().flatten().zip(padded.iter().flatten()).all(|(a, b)| (a - b).abs() < 0.05));
 }
 
 fn slice(text: &str, unit: OffsetUnit, start: usize, end: usize) -> String {

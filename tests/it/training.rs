@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{aspectd, project, run};
 
-fn train(recipe: &Path, folder: &Path) -> Command {
+pub fn train(recipe: &Path, folder: &Path) -> Command {
     let mut command = aspectd();
     command.arg("train").arg(recipe).arg("--out").arg(folder.join("bundle")).arg("--work").arg(folder.join("work"));
     command

@@ -14,8 +14,13 @@ def main() -> None:
     match job.pop("job"):
         case "tokenizer":
             shutil.copyfile(locate(job["model"], "tokenizer.json"), job["out"])
+        case "generator-tokenizer":
+            from .t5 import write_tokenizer
+
+            write_tokenizer(job["model"], Path(job["out"]))
         case "fit":
-            from .fit import FitJob, fit
+            from .fit import fit
+            from .learner import FitJob
 
             fit(FitJob(**job))
         case "label":
@@ -26,6 +31,10 @@ def main() -> None:
             from .export import ExportJob, export
 
             export(ExportJob(**job))
+        case "generator-export":
+            from .t5_export import export_generator
+
+            export_generator(Path(job["weights"]), job["window_tokens"], Path(job["out"]))
         case "unpack":
             from .unpack import unpack
 

@@ -21,7 +21,9 @@ NO_TAG = -100
 @dataclass
 class Window:
     ids: list[int]
-    tags: list[int] | None
+    tags: list[int] | None = None
+    # In place of tags, the ids that a generator is to write.
+    target: list[int] | None = None
     # One row a token: the teachers' probabilities, then their features if there are any.
     taught: NDArray[np.float16] | None = None
 

@@ -1,4 +1,4 @@
-"""Writes a trained tagger as an int8 graph for CPUs, an fp16 graph for GPUs and a word table."""
+"""Writes a tagger or span model: an int8 graph for CPUs, an fp16 one for GPUs, a word table."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,8 +75,9 @@ def write_cpu_graph(tagger: Tagger, sample: list[Window], file: Path) -> None:
         inner = graph.apply("com.microsoft.Gelu", up.multiply(graph, up.quantise(graph, hidden)))
         lowered = down.multiply(graph, down.quantise(graph, inner))
         hidden = normalise(graph.apply("Add", hidden, lowered), layer.down_norm)
-    graph.apply("Add", graph.apply("MatMul", hidden, tagger.head.weight.T), tagger.head.bias)
-    graph.save([per_token("words", shape.width)], per_token("logits", shape.labels), file)
+    logits = graph.apply("MatMul", hidden, tagger.head.weight.T)
+    outputs = {graph.apply("Add", logits, tagger.head.bias): per_token("logits", shape.labels)}
+    graph.save([per_token("words", shape.width)], outputs, file)
 
 
 def write_gpu_graph(tagger: Tagger, file: Path) -> None:
@@ -116,6 +117,6 @@ def write_gpu_graph(tagger: Tagger, file: Path) -> None:
         inner = graph.apply("com.microsoft.BiasGelu", inner, f"{layer}.up.bias")
         hidden = add_and_normalise(inner, hidden, f"{layer}.down")
     logits = graph.apply("Add", graph.apply("MatMul", hidden, "head.weight"), "head.bias")
-    graph.apply("Cast", logits, to=TensorProto.FLOAT)
+    outputs = {graph.apply("Cast", logits, to=TensorProto.FLOAT): per_token("logits", shape.labels)}
     lengths = helper.make_tensor_value_info("lengths", TensorProto.INT32, ["windows"])
-    graph.save([per_token("words", shape.width), lengths], per_token("logits", shape.labels), file)
+    graph.save([per_token("words", shape.width), lengths], outputs, file)

@@ -33,10 +33,13 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
         return output
 
-    def save(self, inputs: list[ValueInfoProto], output: ValueInfoProto, file: Path) -> None:
-        """Writes the graph, with the last node's result as its output."""
-        self.nodes[-1].output[0] = output.name
-        graph = helper.make_graph(self.nodes, file.stem, inputs, [output], self.weights)
+    def save(
+        self, inputs: list[ValueInfoProto], outputs: dict[str, ValueInfoProto], file: Path
+    ) -> None:
+        """`outputs` gives each result that leaves the graph its public name."""
+        for names in (names for node in self.nodes for names in (node.input, node.output)):
+            names[:] = [outputs[name].name if name in outputs else name for name in names]
+        graph = helper.make_graph(self.nodes, file.stem, inputs, [*outputs.values()], self.weights)
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         onnx.checker.check_model(model)

@@ -40,7 +40,7 @@ def from_pretrained(
 ) -> Tagger:
     config = json.loads(locate(model, "config.json").read_text(encoding="utf-8"))
     if config["model_type"] not in ("bert", "xlm-roberta"):
-        raise SourceError(f"{model} is a {config['model_type']}; taggers need BERT or XLM-R")
+        raise SourceError(f"{model} is a {config['model_type']}; this kind needs BERT or XLM-R")
     layers = layers or config["num_hidden_layers"]
     if layers > config["num_hidden_layers"]:
         raise SourceError(f"{model} has {config['num_hidden_layers']} layers, not {layers}")

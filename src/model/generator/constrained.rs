@@ -1,0 +1,155 @@
+//! Which tokens a generator may write next, so that all it writes is grammatical and copied.
+//!
+//! A written token can often be read in several ways: as either of two equal words, or as the
+//! word "positive" of the review or of the grammar. All readings are followed until one closes.
+
+use std::ops::Range;
+
+use super::{Term, Wording};
+use crate::review::Polarity;
+use crate::text::Token;
+
+#[derive(Clone)]
+enum Reading {
+    Term(Range<usize>),
+    /// With how many of the polarity's tokens are written.
+    Polarity(Range<usize>, Polarity, usize),
+}
+
+enum Move {
+    Read(Reading),
+    Close(Range<usize>, Polarity),
+    Stop,
+}
+
+pub struct Constrained<'a> {
+    wording: &'a Wording,
+    tokens: &'a [Token],
+    taken: Vec<bool>,
+    /// None between terms.
+    readings: Vec<Reading>,
+    probability: f32,
+    pub terms: Vec<Term>,
+}
+
+impl<'a> Constrained<'a> {
+    pub fn new(wording: &'a Wording, tokens: &'a [Token]) -> Self {
+        let taken = vec![false; tokens.len()];
+        Self { wording, tokens, taken, readings: Vec::new(), probability: 1.0, terms: Vec::new() }
+    }
+
+    /// Never empty.
+    pub fn candidates(&self) -> Vec<u32> {
+        let mut ids: Vec<_> = self.moves().into_iter().map(|(id, _)| id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    /// Says whether there is more to write.
+    pub fn write(&mut self, id: u32, probability: f32) -> bool {
+        self.probability *= probability;
+        let (mut readings, mut closed) = (Vec::new(), Vec::new());
+        for (_, chosen) in self.moves().into_iter().filter(|(allowed, _)| *allowed == id) {
+            match chosen {
+                Move::Read(reading) => readings.push(reading),
+                Move::Close(term, polarity) => closed.push((term, polarity)),
+                Move::Stop => {}
+            }
+        }
+        self.readings = readings;
+        let Some((tokens, polarity)) = closed.into_iter().min_by_key(|(term, _)| Term::order(&self.terms, term)) else {
+            return !self.readings.is_empty();
+        };
+        self.taken[tokens.clone()].fill(true);
+        self.terms.push(Term { tokens, polarity, probability: std::mem::replace(&mut self.probability, 1.0) });
+        id == self.wording.separator
+    }
+
+    fn moves(&self) -> Vec<(u32, Move)> {
+        let Wording { separator, end, polarities, .. } = self.wording;
+        let mut moves = Vec::new();
+        if self.readings.is_empty() {
+            moves.push((*end, Move::Stop));
+            for (at, token) in self.tokens.iter().enumerate().filter(|(_, token)| token.can_start_term) {
+                // A model that wants a term again has no other. Refusing would force a wrong one.
+                let is_free = self.can_end_from(at);
+                moves.push((token.id, if is_free { Move::Read(Reading::Term(at..at + 1)) } else { Move::Stop }));
+            }
+        }
+        for reading in self.readings.iter().cloned() {
+            match reading {
+                Reading::Term(term) => {
+                    if self.can_end_from(term.end) {
+                        moves.push((self.tokens[term.end].id, Move::Read(Reading::Term(term.start..term.end + 1))));
+                    }
+                    for (polarity, ids) in Polarity::ALL.into_iter().zip(polarities) {
+                        let first = ids.first().filter(|_| self.tokens[term.end - 1].can_end_term);
+                        moves.extend(first.map(|&id| (id, Move::Read(Reading::Polarity(term.clone(), polarity, 1)))));
+                    }
+                }
+                Reading::Polarity(term, polarity, written) => match polarities[polarity as usize].get(written) {
+                    Some(&id) => moves.push((id, Move::Read(Reading::Polarity(term, polarity, written + 1)))),
+                    None => moves.extend([separator, end].map(|&id| (id, Move::Close(term.clone(), polarity)))),
+                },
+            }
+        }
+        moves
+    }
+
+    /// Whether a term that takes in this token can end before it meets another term.
+    fn can_end_from(&self, at: usize) -> bool {
+        (at..self.tokens.len()).take_while(|&at| !self.taken[at]).any(|at| self.tokens[at].can_end_term)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::generator::tests::{tokens, wording};
+    use crate::review::Polarity::{Negative, Neutral, Positive};
+
+    fn written(text: &str, output: &str) -> Vec<(Range<usize>, Polarity)> {
+        let (wording, tokens) = (wording(), tokens(text));
+        let mut decoder = Constrained::new(&wording, &tokens);
+        for (index, id) in output.bytes().map(u32::from).enumerate() {
+            assert!(decoder.candidates().contains(&id), "{output} at {index}");
+            assert_eq!(decoder.write(id, 1.0), index + 1 < output.len(), "{output} at {index}");
+        }
+        decoder.terms.into_iter().map(|term| (term.tokens, term.polarity)).collect()
+    }
+
+    #[test]
+    fn a_repeated_term_takes_its_occurrences_in_order() {
+        assert_eq!(written("ab|c|ab", "ab+;ab-."), [(0..2, Positive), (3..5, Negative)]);
+        assert_eq!(written("ab|c|ab", "c+;ab-."), [(2..3, Positive), (3..5, Negative)]);
+        assert_eq!(written("ab|c", "ab+;a"), [(0..2, Positive)]);
+    }
+
+    #[test]
+    fn a_term_may_hold_a_polarity_word_and_a_polarity_may_be_several_tokens() {
+        assert_eq!(written("a|+|b", "a+b-."), [(0..3, Negative)]);
+        assert_eq!(written("a|+|b", "a+;b=n."), [(0..1, Positive), (2..3, Neutral)]);
+        assert_eq!(written("a", "."), []);
+    }
+
+    #[test]
+    fn whatever_is_chosen_ends_in_whole_words_that_do_not_overlap() {
+        let (wording, mut random, mut found) = (wording(), fastrand::Rng::with_seed(5), 0);
+        for _ in 0..500 {
+            let text: String =
+                (0..random.usize(..14)).map(|_| char::from(random.choice(*b"ab+=||").unwrap())).collect();
+            let tokens = tokens(&text);
+            let mut decoder = Constrained::new(&wording, &tokens);
+            let steps = (0..).find(|_| !decoder.write(random.choice(decoder.candidates()).unwrap(), 1.0)).unwrap();
+            assert!(steps <= 4 * tokens.len() + 1);
+            decoder.terms.sort_by_key(|term| term.tokens.start);
+            assert!(decoder.terms.is_sorted_by(|one, next| one.tokens.end <= next.tokens.start));
+            for Term { tokens: term, .. } in &decoder.terms {
+                assert!(tokens[term.start].can_start_term && tokens[term.end - 1].can_end_term);
+            }
+            found += decoder.terms.len();
+        }
+        assert!(found > 200);
+    }
+}

@@ -1,0 +1,233 @@
+//! Span models and generators: trained, checked against transformers, routed and compared.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+
+use aspectd::config::Settings;
+use aspectd::corpus::augment::Augmentation;
+use aspectd::corpus::{self, Example};
+use aspectd::model::generator::Constraint;
+use aspectd::model::{Bundle, Device, Model, Output, Runner, Runtime, bundle, golden};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, assert_valid, json_lines, project, run};
+use crate::training::train;
+
+const MULTILINGUAL: [&str; 4] = ["train.jsonl", "train-fr.xml", "train-es.txt", "other-scripts.jsonl"];
+
+/// Each is a folder with `bundle` and `work` in it.
+static SPAN: LazyLock<PathBuf> = LazyLock::new(|| trained("span", &project("config/recipes/smoke-span.toml")));
+static T5: LazyLock<PathBuf> = LazyLock::new(|| trained("t5", &project("config/recipes/smoke-generator.toml")));
+static MT5: LazyLock<PathBuf> = LazyLock::new(|| {
+    // Training sets up the environment that the helper runs in.
+    LazyLock::force(&SPAN);
+    let checkpoint = fresh_folder("mt5-checkpoint");
+    helper("tiny-mt5", &checkpoint, examples().into_iter().map(|example| example.text).collect());
+    let recipe = fs::read_to_string(project("config/recipes/smoke-generator.toml")).unwrap();
+    let recipe = recipe.replace("google/flan-t5-small", checkpoint.to_str().unwrap());
+    let recipe = recipe.replace("[\"train.jsonl\"]", &format!("{MULTILINGUAL:?}"));
+    let recipe = recipe.replace("per_epoch = 200", "per_epoch = 3000").replace("1e-3", "4e-3").replace("128", "256");
+    fs::write(checkpoint.join("recipe.toml"), recipe).unwrap();
+    trained("mt5", &checkpoint.join("recipe.toml"))
+});
+
+fn fresh_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+fn trained(name: &str, recipe: &Path) -> PathBuf {
+    let folder = fresh_folder(name);
+    run(&mut train(recipe, &folder), "").ok();
+    folder
+}
+
+fn fixtures(names: &[&str]) -> Vec<PathBuf> {
+    names.iter().map(|name| project("tests/fixtures/labelled").join(name)).collect()
+}
+
+fn examples() -> Vec<Example> {
+    corpus::read_all(&fixtures(&MULTILINGUAL)).unwrap()
+}
+
+fn settings() -> Settings {
+    aspectd::config::load(None).unwrap()
+}
+
+fn helper(job: &str, folder: &Path, texts: Vec<String>) -> String {
+    let requirements = hex::encode(Sha256::digest(fs::read(project("trainer/requirements.txt")).unwrap()));
+    let installed = settings().cache_dir().join(format!("trainer-{}/bin/python", &requirements[..12]));
+    let mut command = Command::new(settings().train.python.unwrap_or(installed));
+    command.arg("-B").arg(project("tests/generators.py")).arg(job).arg(folder);
+    run(command.env("PYTHONPATH", project("trainer")).env("OMP_NUM_THREADS", "1"), json!(texts).to_string()).ok().stdout
+}
+
+fn f1(model: &Path, files: &[&str], flags: &[&str]) -> f64 {
+    let mut eval = aspectd();
+    eval.args(["eval", "--json", "--model"]).arg(model.join("bundle")).args(flags).args(fixtures(files));
+    serde_json::from_str::<Value>(&run(&mut eval, "").ok().stdout).unwrap()["overall"]["f1"].as_f64().unwrap()
+}
+
+/// ONNX Runtime runs the GPU's fp32 graphs on a CPU too.
+fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
+    let bundle = Bundle::open(Some(&folder.join("bundle"))).unwrap();
+    let model = Arc::new(Model::load(&bundle).unwrap());
+    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), bundle.graphs(Device::Cuda).unwrap());
+    let mut runner = Runner::new(model.clone(), &runtime, &graphs, Device::Cpu, Constraint::Free).unwrap();
+    let examples_of_int8: Vec<_> = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
+    golden::verify(&mut runner, &examples_of_int8).unwrap();
+
+    let names = BTreeMap::from([("en", "English"), ("fr", "French"), ("es", "Spanish"), ("ru", "Russian")]);
+    let mut inputs = BTreeMap::new();
+    for example in Augmentation::Splice.generate(&examples(), 2000, &mut fastrand::Rng::with_seed(1)) {
+        let (lang, sentence) = (example.lang.unwrap(), &model.tokenizer.sentences(&example.text).unwrap()[0]);
+        if let Some(name) = names.get(&*lang).filter(|_| inputs.len() < 200 && sentence.tokens.len() <= 30) {
+            let text = format!("{name}: {}", sentence.span.of(&example.text));
+            inputs.insert(text, model.input(&sentence.tokens, Some(&lang)));
+        }
+    }
+    let stage = folder.join("work").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let stage = stage.into_iter().find(|path| path.join("done").exists()).unwrap();
+    let (found_class, expected): (String, Vec<[Vec<u32>; 2]>) =
+        serde_json::from_str(&helper("greedy", &stage, inputs.keys().cloned().collect())).unwrap();
+    assert_eq!((&*found_class, expected.len()), (class, 200));
+    let outputs = runner.run(&inputs.values().collect::<Vec<_>>()).unwrap();
+    for (((text, input), output), [read, wrote]) in inputs.iter().zip(outputs).zip(&expected) {
+        let Output::Written(written) = output else { panic!() };
+        assert_eq!([&input.ids, &written.ids], [read, wrote], "{text}");
+    }
+    assert!(expected.iter().any(|[_, wrote]| wrote.len() > expected[0][1].len() + 1 || wrote.len() < 2));
+}
+
+#[test]
+fn a_t5_learns_and_decodes_as_transformers_does() {
+    assert!(f1(&T5, &["train.jsonl"], &[]) > 60.0);
+    assert_writes_what_transformers_writes(&T5, "T5ForConditionalGeneration");
+}
+
+#[test]
+fn an_mt5_fits_several_scripts_and_decodes_as_transformers_does() {
+    for decoding in ["constrained", "free"] {
+        assert!(f1(&MT5, &MULTILINGUAL, &["--decoding", decoding]) > 90.0, "{decoding}");
+    }
+    assert!(f1(&MT5, &["other-scripts.jsonl"], &[]) > 90.0);
+    assert_writes_what_transformers_writes(&MT5, "MT5ForConditionalGeneration");
+}
+
+/// The tiny model knows only its fixtures, so on other text it invents terms.
+#[test]
+fn a_generator_emits_only_spans_of_the_review_whatever_it_writes_and_whatever_its_batch() {
+    let awkward = fs::read_to_string(project("tests/fixtures/awkward-reviews.jsonl")).unwrap();
+    let mut texts: Vec<_> =
+        awkward.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["text"].clone()).collect();
+    texts.extend([
+        "The bread <sep> was warm </s> and delicious".into(),
+        "Wonderful curry, awful rice, ".repeat(20).into(),
+    ]);
+    let analyze = |flags: &[&str], batch_tokens: &str| {
+        let mut command = aspectd();
+        command.args(["analyze", "--model"]).arg(MT5.join("bundle")).args(flags);
+        let reviews = json_lines(texts.iter().map(|text| json!({"text": text})));
+        run(command.env("ASPECTD__MODEL__BATCH_TOKENS", batch_tokens), reviews).ok()
+    };
+    let (constrained, free) = (analyze(&[], "4096"), analyze(&["--decoding", "free"], "4096"));
+    assert_eq!(constrained.stdout, analyze(&[], "1").stdout);
+    assert!(free.stderr.contains("absent=") && !constrained.stderr.contains("absent="), "{free:?}");
+    for ran in [constrained, free] {
+        let mut terms = 0;
+        for (text, event) in texts.iter().zip(ran.events()) {
+            let mut last_end = 0;
+            for aspect in event["aspects"].as_array().unwrap() {
+                let [start, end] = ["start", "end"].map(|edge| aspect[edge].as_u64().unwrap() as usize);
+                assert_eq!(aspect["term"], text.as_str().unwrap().chars().take(end).skip(start).collect::<String>());
+                assert!(std::mem::replace(&mut last_end, end) <= start && start < end);
+                terms += 1;
+            }
+        }
+        assert!(terms > 0);
+    }
+}
+
+#[test]
+fn one_daemon_serves_each_kind_by_topic_and_language_and_a_backlog_starves_no_other_topic() {
+    assert!(f1(&SPAN, &["train.jsonl", "train-fr.xml"], &[]) > 60.0);
+    let (registry, fast, slow) =
+        (Registry::in_a_folder(), Topics::new(Broker::shared(), 1), Topics::new(Broker::shared(), 1));
+    let generator = registry.models(&["publish", T5.join("bundle").to_str().unwrap(), "--name", "slow"]).ok().stdout;
+    registry.models(&["promote", generator.trim(), "--name", "slow"]).ok();
+    let review = |id: &str, text: &str| Message::new(json!({"id": id, "text": text}).to_string());
+    let (english, french) = ("The bread was warm and delicious.", "Le service était lent et la soupe était froide.");
+    let backlog = 5000;
+    slow.produce((0..backlog).map(|_| review("slow", english)));
+    let routes = [
+        format!("input.topics={},{}", fast.input, slow.input),
+        format!("model.routes.slow.topics={}", slow.input),
+        format!("model.routes.french.path={}", SPAN.join("bundle").display()),
+        "model.routes.french.languages=fr".to_owned(),
+        "model.routes.slow.workers=1".to_owned(),
+        "kafka.max_in_flight_records=20".to_owned(),
+    ];
+    let mut daemon = Daemon::start(&fast, &registry.settings(&routes.each_ref().map(String::as_str)));
+    let events = || fast.read(&fast.output).iter().map(Message::json).collect::<Vec<_>>();
+    daemon.wait_until("the backlog is being read", |daemon| daemon.metric("aspectd_batch_windows_sum") > 30);
+    assert_eq!(daemon.metric(r#"aspectd_route_info{device="cpu""#), 3);
+    fast.produce((0..15).flat_map(|_| [review("english", english), review("french", french)]));
+    daemon.catch_up(&fast);
+    daemon.stop();
+
+    let events = events();
+    assert_valid("review-1.schema.json", &events);
+    let of = |id: &str| events.iter().filter(|event| event["review_id"] == id).collect::<Vec<_>>();
+    assert_eq!([of("english").len(), of("french").len()], [15, 15]);
+    assert!((20..backlog).contains(&of("slow").len()), "the other topic waited for the backlog");
+    let offsets = of("slow").into_iter().map(|event| event["source"]["offset"].as_u64().unwrap() as usize);
+    assert!(offsets.eq(0..of("slow").len()), "a pause lost or repeated a review");
+    for (id, model, term) in
+        [("slow", generator.trim(), "bread"), ("english", "default-", "bread"), ("french", "smoke-span-", "service")]
+    {
+        for event in of(id) {
+            assert!(
+                event["model"].as_str().unwrap().starts_with(model) && event["aspects"][0]["term"] == term,
+                "{event}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_comparison_fills_the_cells_that_it_can_and_runs_none_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    let recipe = project("config/recipes/smoke-span.toml");
+    let study = format!(
+        r#"schema = "aspectd.study/1"
+        model = [
+            {{ name = "span", recipe = {recipe:?}, languages = ["en"], published.own.own = 0.5 }},
+            {{ name = "other", recipe = {recipe:?}, decoding = "free" }},
+        ]
+        set = [
+            {{ name = "own", lang = "en", domain = "food", train = ["train.jsonl"], test = ["dev.jsonl"] }},
+            {{ name = "french", lang = "fr", domain = "food", train = ["train-fr.xml"], test = ["dev.jsonl"] }},
+        ]"#
+    );
+    fs::write(folder.path().join("study.toml"), study).unwrap();
+    let compare = |flags: &[&str]| {
+        let mut command = aspectd();
+        command.current_dir(&folder).args(["compare", "study.toml", "--work", "work", "--data"]);
+        run(command.arg(project("tests/fixtures/labelled")).args(flags).env("OMP_NUM_THREADS", "1"), "")
+    };
+    compare(&["--only", "tagger"]).ends(2, &["no model tagger"]);
+    let first: Value = serde_json::from_str(&compare(&["--only", "span", "--json"]).ok().stdout).unwrap();
+    let cells = first["cells"].as_array().unwrap();
+    let entries = cells.iter().flat_map(|cell| cell["models"].as_array().unwrap());
+    assert_eq!((cells.len(), entries.filter(|entry| entry["measured"].is_object()).count()), (4, 1));
+    let f1 = cells[0]["models"][0]["measured"]["f1"].as_f64().unwrap();
+    assert!(f1 > 0.0);
+    let second = compare(&["--only", "span"]).ends(0, &[&format!("{f1:.2} (0.50)"), "own → french *", "not run"]);
+    assert_eq!(second.stderr, "");
+}
