@@ -41,6 +41,8 @@ impl Trainer {
         fs::write(&file, job.to_string())?;
         let mut command = Command::new(&self.python);
         command.args(["-m", "aspectd_trainer"]).arg(file).env("PYTHONPATH", &self.folder);
+        // The environment is installed without bytecode, and compiling PyTorch takes each job seconds.
+        command.env_remove("PYTHONDONTWRITEBYTECODE");
         // By default glibc hands large blocks back at once, and every step faults them in again.
         command.envs([
             ("MALLOC_TRIM_THRESHOLD_", "4000000000"),
