@@ -12,7 +12,7 @@ from .batches import Window, read_windows
 from .device import DEVICE
 from .encoder import Layer, Tagger
 from .graph import Graph
-from .int8 import QuantisedLinear, input_ranges
+from .int8 import QuantisedLinear, observe_inputs
 
 CALIBRATION_WINDOWS = 1000
 
@@ -49,17 +49,18 @@ def add_positions(graph: Graph, words: str, table: str | Tensor) -> str:
 def write_cpu_graph(tagger: Tagger, sample: list[Window], file: Path) -> None:
     """This graph has no mask: the windows of a batch are all of one length."""
     graph, shape = Graph(torch.float32), tagger.shape
-    ranges = input_ranges(tagger, sample)
+    observed = observe_inputs(tagger, sample)
 
     def normalise(values: str, norm: nn.LayerNorm) -> str:
         return graph.apply("LayerNormalization", values, norm.weight, norm.bias, epsilon=norm.eps)
 
     hidden = normalise(add_positions(graph, "words", tagger.positions.weight), tagger.norm)
     for layer in (module for module in tagger.layers if isinstance(module, Layer)):
-        qkv, mix, up, down = (
-            QuantisedLinear(linear, ranges[linear])
-            for linear in (layer.qkv, layer.mix, layer.up, layer.down)
+        qkv, mix, up = (
+            QuantisedLinear(linear, observed[linear]) for linear in (layer.qkv, layer.mix, layer.up)
         )
+        # GELU's outputs have the largest outliers by far.
+        down = QuantisedLinear(layer.down, observed[layer.down], strength=0.8)
         quantised = qkv.quantise(graph, hidden)
         # Attention is linear in its values, so they can carry the next layer's smoothing.
         gains: list[Tensor | float] = [1.0, 1.0, mix.smoothing]
