@@ -31,6 +31,7 @@ def make_tiny_mt5(folder, texts):
     family |= dict(decoder_start_token_id=0, pad_token_id=0, eos_token_id=1)
     torch.manual_seed(0)
     weights = MT5ForConditionalGeneration(MT5Config(**sizes)).state_dict()
+    weights = {name: weight.t().contiguous().t() for name, weight in weights.items()}
     torch.save(weights | {"lm_head.weight": torch.randn(416, 96) / 4}, folder / "pytorch_model.bin")
     (folder / "config.json").write_text(json.dumps(sizes | family))
     (folder / "tokenizer_config.json").write_text('{"extra_ids": 0}')

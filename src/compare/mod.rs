@@ -16,7 +16,7 @@ pub use study::Study;
 pub use tables::print;
 
 use crate::checksum;
-use crate::config::Settings;
+use crate::config::{ModelSettings, Settings};
 use crate::corpus::Example;
 use crate::engine::{Discards, Engine, Lane};
 use crate::eval::Counts;
@@ -104,7 +104,9 @@ impl Run<'_> {
         let recipe = model.recipe(self.study.seed)?;
         let inputs = [serde_json::to_string(&recipe)?, fingerprint(train), fingerprint(&from.dev)].concat();
         let folder = self.work.join(format!("{}-{}", recipe.name, &checksum(inputs)[..12]));
-        let file = folder.join(format!("{:?}-{}.json", model.decoding, &fingerprint(&to.test)[..12]).to_lowercase());
+        let ModelSettings { device, workers, batch_tokens, .. } = &self.settings.model;
+        let serving = format!("{:?}", (env!("CARGO_PKG_VERSION"), model.decoding, device, workers, batch_tokens));
+        let file = folder.join(format!("cell-{}.json", &checksum(serving + &fingerprint(&to.test))[..12]));
         if let Some(measured) = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
             return Ok(Some(measured));
         }

@@ -109,6 +109,34 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_sample_is_cleaned_split_and_cut_to_size_and_guesses_score_little() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, numbers: std::ops::Range<usize>| {
+            let sentence = |number: usize| {
+                let term = |polarity| format!("<aspectTerm term='soup' polarity='{polarity}'/>");
+                let terms = [String::new(), term("positive") + &term("conflict"), term("positive"), term("positive")];
+                format!("<sentence><text>The soup {name} {number} was hot</text>{}</sentence>", terms[number % 4])
+            };
+            std::fs::write(
+                folder.path().join(name),
+                format!("<all>{}</all>", numbers.map(sentence).collect::<String>()),
+            )
+        };
+        [("a", 0..80), ("b", 0..400), ("c", 0..20)]
+            .into_iter()
+            .for_each(|(name, numbers)| write(name, numbers).unwrap());
+        let study = "schema = ''\nrecords = 30\ntranslated_records = 7\nmodel = []\n[[set]]\nname = 's'\nlang = 'en'\n\
+            domain = 'd'\ntrain = ['a']\ntest = ['b']\ntranslations.es = ['c']";
+        let study: Study = toml::from_str(study).unwrap();
+        let Sample { train, dev, test, translations, .. } =
+            Sample::draw(&study, &study.sets[0], folder.path()).unwrap();
+        assert_eq!([train.len(), dev.len(), test.len(), translations["es"].len()], [30, 4, 200, 7]);
+        assert!(dev.iter().all(|example| !train.contains(example)));
+        // One of each sentence's four content words is the term.
+        assert!((15.0..35.0).contains(&Matcher::new("en").random_baseline(&train, &test, 1).f1()));
+    }
+
+    #[test]
     fn terms_match_whatever_their_case_punctuation_stop_words_and_endings() {
         for (lang, one, other, is_same) in [
             ("en", "The Pizzas!", "pizza", true),

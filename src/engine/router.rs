@@ -23,7 +23,8 @@ impl Router {
         let matches = |(route, _): &&(Route, Intake)| {
             (route.topics.is_empty() || route.topics.iter().any(|named| topic == Some(named)))
                 && (route.languages.is_empty() || {
-                    let lang = review.lang.get_or_insert_with(|| language::detect(&review.text).to_owned());
+                    let given = review.lang.get_or_insert_with(|| language::detect(&review.text).to_owned());
+                    let lang = language::known_or_detected(Some(given), &review.text);
                     route.languages.iter().any(|named| named == language::primary(lang))
                 })
         };

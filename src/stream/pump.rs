@@ -221,7 +221,8 @@ impl Pump {
         let metrics = &self.daemon.metrics;
         metrics.in_flight.set(self.ledger.records() as i64);
         metrics.assigned_partitions.set(self.ledger.partitions() as i64);
-        metrics.paused.set(self.source.is_paused().into());
+        let is_any_held = self.daemon.settings.input.topics.iter().any(|topic| self.source.is_held(topic));
+        metrics.paused.set((self.source.is_paused() || is_any_held).into());
         self.daemon.health.beat();
         Ok(())
     }

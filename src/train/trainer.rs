@@ -43,6 +43,8 @@ impl Trainer {
         command.args(["-m", "aspectd_trainer"]).arg(file).env("PYTHONPATH", &self.folder);
         // The environment is installed without bytecode, and compiling PyTorch takes each job seconds.
         command.env_remove("PYTHONDONTWRITEBYTECODE");
+        // Or transformers downloads a second copy of any checkpoint that is not in safetensors.
+        command.env("DISABLE_SAFETENSORS_CONVERSION", "1");
         // By default glibc hands large blocks back at once, and every step faults them in again.
         command.envs([
             ("MALLOC_TRIM_THRESHOLD_", "4000000000"),

@@ -64,7 +64,7 @@ fn helper(job: &str, folder: &Path, texts: Vec<String>) -> String {
     let requirements = hex::encode(Sha256::digest(fs::read(project("trainer/requirements.txt")).unwrap()));
     let installed = settings().cache_dir().join(format!("trainer-{}/bin/python", &requirements[..12]));
     let mut command = Command::new(settings().train.python.unwrap_or(installed));
-    command.arg("-B").arg(project("tests/generators.py")).arg(job).arg(folder);
+    command.arg(project("tests/generators.py")).arg(job).arg(folder).env("PYTHONDONTWRITEBYTECODE", "1");
     run(command.env("PYTHONPATH", project("trainer")).env("OMP_NUM_THREADS", "1"), json!(texts).to_string()).ok().stdout
 }
 
@@ -158,13 +158,13 @@ fn a_generator_emits_only_spans_of_the_review_whatever_it_writes_and_whatever_it
 fn one_daemon_serves_each_kind_by_topic_and_language_and_a_backlog_starves_no_other_topic() {
     assert!(f1(&SPAN, &["train.jsonl", "train-fr.xml"], &[]) > 60.0);
     let (registry, fast, slow) =
-        (Registry::in_a_folder(), Topics::new(Broker::shared(), 1), Topics::new(Broker::shared(), 1));
+        (Registry::in_a_folder(), Topics::new(Broker::shared(), 1), Topics::new(Broker::shared(), 3));
     let generator = registry.models(&["publish", T5.join("bundle").to_str().unwrap(), "--name", "slow"]).ok().stdout;
     registry.models(&["promote", generator.trim(), "--name", "slow"]).ok();
     let review = |id: &str, text: &str| Message::new(json!({"id": id, "text": text}).to_string());
     let (english, french) = ("The bread was warm and delicious.", "Le service était lent et la soupe était froide.");
     let backlog = 5000;
-    slow.produce((0..backlog).map(|_| review("slow", english)));
+    slow.produce((0..backlog).map(|number| review("slow", english).keyed(number.to_string())));
     let routes = [
         format!("input.topics={},{}", fast.input, slow.input),
         format!("model.routes.slow.topics={}", slow.input),
@@ -175,7 +175,15 @@ fn one_daemon_serves_each_kind_by_topic_and_language_and_a_backlog_starves_no_ot
     ];
     let mut daemon = Daemon::start(&fast, &registry.settings(&routes.each_ref().map(String::as_str)));
     let events = || fast.read(&fast.output).iter().map(Message::json).collect::<Vec<_>>();
-    daemon.wait_until("the backlog is being read", |daemon| daemon.metric("aspectd_batch_windows_sum") > 30);
+    let offsets = |events: &[Value], partition: u64| -> Vec<u64> {
+        let own =
+            events.iter().filter(|event| event["review_id"] == "slow" && event["source"]["partition"] == partition);
+        own.map(|event| event["source"]["offset"].as_u64().unwrap()).collect()
+    };
+    daemon.wait_until("each partition of the backlog is being read", |_| {
+        let events = events();
+        (0..3).all(|partition| !offsets(&events, partition).is_empty())
+    });
     assert_eq!(daemon.metric(r#"aspectd_route_info{device="cpu""#), 3);
     fast.produce((0..15).flat_map(|_| [review("english", english), review("french", french)]));
     daemon.catch_up(&fast);
@@ -185,9 +193,10 @@ fn one_daemon_serves_each_kind_by_topic_and_language_and_a_backlog_starves_no_ot
     assert_valid("review-1.schema.json", &events);
     let of = |id: &str| events.iter().filter(|event| event["review_id"] == id).collect::<Vec<_>>();
     assert_eq!([of("english").len(), of("french").len()], [15, 15]);
-    assert!((20..backlog).contains(&of("slow").len()), "the other topic waited for the backlog");
-    let offsets = of("slow").into_iter().map(|event| event["source"]["offset"].as_u64().unwrap() as usize);
-    assert!(offsets.eq(0..of("slow").len()), "a pause lost or repeated a review");
+    assert!(of("slow").len() < backlog / 3, "a topic or a partition waited for another's backlog");
+    for offsets in (0..3).map(|partition| offsets(&events, partition)) {
+        assert!(offsets.iter().copied().eq(0..offsets.len() as u64), "a pause lost or repeated a review");
+    }
     for (id, model, term) in
         [("slow", generator.trim(), "bread"), ("english", "default-", "bread"), ("french", "smoke-span-", "service")]
     {

@@ -144,21 +144,22 @@ tests:
   - name: different models
     interval: 1m
     input_series:
-      - {series: 'aspectd_model_info{job="split", instance="0", version="a", device="cpu"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{job="split", instance="1", version="b", device="cpu"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{job="late-swap", instance="0", version="b", device="cpu"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{job="late-swap", instance="1", version="a", device="cpu"}', values: 1+0x13 stale}
-      - {series: 'aspectd_model_info{job="late-swap", instance="1", version="b", device="cpu"}', values: _x14 1 1}
-      - {series: 'aspectd_model_info{job="two-devices", instance="0", version="a", device="cpu"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{job="two-devices", instance="1", version="a", device="cuda"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{namespace="a", job="apart", instance="0", version="a", device="cpu"}', values: 1+0x15}
-      - {series: 'aspectd_model_info{namespace="b", job="apart", instance="0", version="b", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", job="split", instance="0", version="a", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", job="split", instance="1", version="b", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", job="late-swap", instance="0", version="b", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", job="late-swap", instance="1", version="a", device="cpu"}', values: 1+0x13 stale}
+      - {series: 'aspectd_route_info{route="default", job="late-swap", instance="1", version="b", device="cpu"}', values: _x14 1 1}
+      - {series: 'aspectd_route_info{route="default", job="two-devices", instance="0", version="a", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", job="two-devices", instance="1", version="a", device="cuda"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", namespace="a", job="apart", instance="0", version="a", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="default", namespace="b", job="apart", instance="0", version="b", device="cpu"}', values: 1+0x15}
+      - {series: 'aspectd_route_info{route="other", job="two-devices", instance="0", version="c", device="cpu"}', values: 1+0x15}
     alert_rule_test:
       - {alertname: AspectdModelsDiffer, eval_time: 14m, exp_alerts: []}
       - alertname: AspectdModelsDiffer
         eval_time: 15m
         exp_alerts:
-          - exp_labels: {job: split, severity: warning}
+          - exp_labels: {job: split, route: default, severity: warning}
             exp_annotations:
               summary: The replicas serve 2 different models.
               runbook: docs/runbook.md#aspectdmodelsdiffer

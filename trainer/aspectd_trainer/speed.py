@@ -10,7 +10,7 @@ from .encoder import Tagger
 from .linear import Linear
 
 # Weights times tokens of a forward pass. Compiling takes a minute or two, which less cannot repay.
-WORTH_COMPILING = 2e13
+WORTH_COMPILING = 1e13
 
 
 def gains_from_int8(tagger: Tagger, tokens: int) -> bool:

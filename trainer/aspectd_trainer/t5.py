@@ -51,6 +51,9 @@ def from_pretrained(name: str, dropout: float = 0.0) -> Any:
         raise unusable(name, error) from error
     if sum(weight.numel() for weight in model.decoder.block.parameters()) > MOST_DECODER_WEIGHTS:
         raise SourceError(f"{name} is too large to export; take the large size or a smaller one")
+    # mT5's checkpoints hold transposed views, which safetensors refuses to save.
+    for weight in model.parameters():
+        weight.data = weight.data.contiguous()
     tables = (model.shared, model.encoder.embed_tokens, model.decoder.embed_tokens, model.lm_head)
     for table in tables:
         table.requires_grad_(False).weight.copy_(table.weight.half())

@@ -90,8 +90,8 @@ class TaggingLearner:
             [rows[start : start + self.height] for start in range(0, len(rows), self.height)]
             for rows in [draw.sample(rows, len(rows)) for rows in packed]
         ]
-        # The backward pass costs twice the forward one.
-        tokens = 3 * sum(map(len, plans)) * self.job.batch_tokens
+        # A step costs three forward passes, and has twice as much to compile.
+        tokens = 3 * sum(map(len, plans)) * self.job.batch_tokens // 2
         self.is_int8 = gains_from_int8(self.tagger, tokens)
         if self.is_int8:
             use_int8(self.tagger, self.batch(plans[0][0]))

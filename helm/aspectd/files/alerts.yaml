@@ -102,7 +102,7 @@ groups:
           runbook: docs/runbook.md#aspectdswaprefused
 
       - alert: AspectdModelsDiffer
-        expr: count by (namespace, job) (count by (namespace, job, version) (aspectd_model_info)) > 1
+        expr: count by (namespace, job, route) (count by (namespace, job, route, version) (aspectd_route_info)) > 1
         for: 15m
         labels:
           severity: warning

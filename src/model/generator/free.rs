@@ -25,12 +25,12 @@ pub fn read(wording: &Wording, tokens: &[Token], output: &[(u32, f32)], spell: i
             continue;
         };
         let term: String = term.iter().map(|&id| spell(id)).collect();
-        let is_free = |place: &Range<usize>| {
-            written.terms.iter().all(|other| other.tokens.end <= place.start || place.end <= other.tokens.start)
-        };
         let places = (0..tokens.len()).filter_map(|start| place_from(start, &term, tokens, &letters));
-        match places.filter(is_free).min_by_key(|place| Term::order(&written.terms, place)) {
-            Some(tokens) => {
+        match places
+            .filter_map(|place| Some((Term::rank(&written.terms, &place)?, place)))
+            .min_by_key(|(rank, _)| *rank)
+        {
+            Some((_, tokens)) => {
                 written.terms.push(Term { tokens, polarity, probability: part.iter().map(|step| step.1).product() });
             }
             None => written.absent += 1,

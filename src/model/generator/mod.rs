@@ -45,9 +45,10 @@ pub struct Term {
 }
 
 impl Term {
-    /// Ranks the places of a repeated term. Models learn to write terms in the text's order.
-    fn order(earlier: &[Self], place: &Range<usize>) -> (bool, usize) {
-        (earlier.last().is_some_and(|last| place.start < last.tokens.end), place.start)
+    /// Ranks the places of a repeated term, unless taken. Models write terms in the text's order.
+    fn rank(earlier: &[Self], place: &Range<usize>) -> Option<(bool, usize)> {
+        let is_free = earlier.iter().all(|other| other.tokens.end <= place.start || place.end <= other.tokens.start);
+        is_free.then(|| (earlier.last().is_some_and(|last| place.start < last.tokens.end), place.start))
     }
 }
 
