@@ -53,5 +53,6 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if self.smoothing is None:
             return super().forward(input)
-        product: Tensor = Int8Product.apply(input.flatten(0, -2), self.weight, self.smoothing)
-        return product.unflatten(0, input.shape[:-1]) + self.bias
+        product = Int8Product.apply(input.flatten(0, -2), self.weight, self.smoothing)
+        output: Tensor = product.unflatten(0, input.shape[:-1]) + self.bias
+        return output
