@@ -3,6 +3,7 @@
 //! The library exists for the binary and its tests. Users rely on the commands, settings and
 //! formats in docs/.
 
+mod bench;
 pub mod cli;
 mod compare;
 pub mod config;

@@ -13,6 +13,11 @@ pub fn spawn<T: Send + 'static>(
     Builder::new().name(name.to_owned()).spawn(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| exit(1)))
 }
 
+/// The cores that the process may use, within its affinity mask and its cgroup's quota.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get)
+}
+
 /// On Linux, the child is killed when the thread that starts it ends, however that happens.
 pub fn tied(command: &mut Command) -> &mut Command {
     #[cfg(target_os = "linux")]

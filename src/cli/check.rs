@@ -9,7 +9,7 @@ use clap::Args;
 use super::flags::{KafkaFlags, ModelFlags};
 use crate::config::Settings;
 use crate::engine::Engine;
-use crate::model::Runtime;
+use crate::model::{Bundle, Device, Runtime};
 use crate::registry::chosen_bundle;
 use crate::retrain::Plan;
 use crate::stream::Connection;
@@ -59,9 +59,7 @@ impl Check {
         let bundle = chosen_bundle(&settings.model).and_then(|bundle| bundle.verify().map(|()| bundle));
         let bundle = report.check("model", bundle, |bundle| format!("{}, checksums match", bundle.manifest.version));
         match runtime.and(bundle) {
-            Some(bundle) => drop(report.check("device", Engine::start(&bundle, &settings), |engine| {
-                format!("{}, golden examples match", engine.device().name())
-            })),
+            Some(bundle) => check_device(&mut report, &bundle, &settings),
             None => report.line("skip", "device", "needs the runtime and the model"),
         }
 
@@ -89,6 +87,14 @@ impl Check {
             report.check("schema registry", registry.ping().map_err(Into::into), |()| "answers".to_owned());
         }
         Ok(super::status(report.is_clean))
+    }
+}
+
+fn check_device(report: &mut Report, bundle: &Bundle, settings: &Settings) {
+    let describe = |engine: &Engine| format!("{}, golden examples match", engine.describe_device());
+    let engine = report.check("device", Engine::start(bundle, settings), describe);
+    if let Some(engine) = engine.filter(|engine| engine.device() != Device::Cpu || engine.fused().is_some()) {
+        report.check("agreement", super::agreement::check(&engine, bundle, settings), String::clone);
     }
 }
 

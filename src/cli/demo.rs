@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -24,7 +24,6 @@ use crate::review::{OffsetUnit, Review};
 use crate::stream::{Record, header};
 use crate::threads;
 
-const SAMPLES: &str = include_str!("../../config/sample-reviews.jsonl");
 const RESTAURANTS: &str = include_str!("../../config/restaurants.toml");
 /// The embedded broker keeps only 5 MiB of a partition, and an event can outgrow its review.
 const MAX_WAITING_BYTES: usize = 256 << 10;
@@ -51,7 +50,7 @@ impl Demo {
         self.model.apply(&mut given);
         let records = match &self.reviews {
             Some(file) => self.file.reader(&given).open(file).with_context(|| file.display().to_string())?,
-            None => self.file.reader(&Settings::default()).read(SAMPLES.as_bytes(), Path::new("samples.jsonl"))?,
+            None => super::samples::records()?,
         };
         let broker = MockCluster::new(1)?;
         // The user's own Kafka settings, with their secrets, are for another broker.

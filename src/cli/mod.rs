@@ -1,6 +1,8 @@
 //! The command line: flags in, exit status out.
 
+mod agreement;
 mod analyze;
+mod bench;
 mod categorize;
 mod check;
 mod compare;
@@ -12,6 +14,7 @@ mod models;
 mod replay;
 mod report;
 mod retrain;
+mod samples;
 mod show;
 mod train;
 mod uncertain;
@@ -78,6 +81,8 @@ enum Command {
     Data(data::Data),
     /// Send dead letters back to be analysed again
     Replay(replay::Replay),
+    /// Measure throughput and latency on this machine, and suggest settings
+    Bench(bench::Bench),
     /// Check the settings, runtime, model, device and broker
     Check(check::Check),
     /// Print a completion script for a shell
@@ -130,6 +135,7 @@ fn run(command: Command, mut settings: Settings) -> Result<ExitCode> {
         Command::Categorize(categorize) => categorize.run(&settings),
         Command::Data(data) => data.run(&settings),
         Command::Replay(replay) => replay.run(settings),
+        Command::Bench(bench) => bench.run(settings),
         Command::Check(check) => check.run(settings),
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as into a closed pipe.

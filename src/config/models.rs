@@ -23,6 +23,9 @@ pub struct ModelSettings {
     pub runtime: Option<PathBuf>,
     pub workers: Option<NonZeroUsize>,
     pub batch_tokens: Option<NonZeroUsize>,
+    pub fused: bool,
+    pub gpus: NonZeroUsize,
+    pub gpu_memory_mb: Option<NonZeroUsize>,
     pub decoding: Constraint,
     pub routes: BTreeMap<String, Route>,
 }
@@ -39,6 +42,9 @@ impl Default for ModelSettings {
             runtime: None,
             workers: None,
             batch_tokens: None,
+            fused: true,
+            gpus: NonZeroUsize::MIN,
+            gpu_memory_mb: None,
             decoding: Constraint::Constrained,
             routes: BTreeMap::new(),
         }

@@ -12,7 +12,7 @@ use super::Daemon;
 use super::follower::Follower;
 use crate::config::DEFAULT_ROUTE;
 use crate::engine::{Lane, Router};
-use crate::model::runtime::has_nvidia_gpu;
+use crate::model::has_nvidia_gpu;
 use crate::model::{Device, Runtime};
 use crate::registry::Cycles;
 use crate::retrain::Plan;
@@ -142,7 +142,14 @@ impl Keeper {
 }
 
 fn announce(Follower { route, engine, .. }: &Follower) {
-    tracing::info!(version = engine.model_version(), device = engine.device().name(), route, "the model is warm");
+    let kernels = engine.fused().map(|layers| layers.isa.name());
+    tracing::info!(
+        version = engine.model_version(),
+        device = engine.device().name(),
+        kernels,
+        route,
+        "the model is warm"
+    );
 }
 
 /// Left alone, glibc raises this limit to the largest block that it has freed, and each swap

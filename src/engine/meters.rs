@@ -3,7 +3,7 @@
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Result, exponential_buckets};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Input;
+use crate::model::{Input, Layout};
 
 /// What a generator wrote in free decoding that is no aspect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,11 +67,19 @@ impl Meters {
         Discards { malformed: count("malformed"), absent: count("absent") }
     }
 
-    pub(super) fn count_batch(&self, windows: &[&Input]) {
+    /// Returns the batch's tokens, with its padding.
+    pub(super) fn count_batch(&self, windows: &[&Input], layout: Layout) -> usize {
         let lengths = windows.iter().map(|window| window.ids.len());
         let text: usize = lengths.clone().sum();
+        let tokens = layout.row(lengths.max().unwrap_or(0)).map_or(text, |row| row * windows.len());
         self.batch_windows.observe(windows.len() as f64);
-        self.count_tokens(text, lengths.max().unwrap_or(0) * windows.len() - text);
+        self.count_tokens(text, tokens - text);
+        tokens
+    }
+
+    /// Those of text, and those of padding.
+    pub fn tokens(&self) -> [u64; 2] {
+        ["text", "padding"].map(|kind| self.batch_tokens.with_label_values(&[kind]).get())
     }
 
     fn count_tokens(&self, text: usize, padding: usize) {

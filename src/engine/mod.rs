@@ -9,7 +9,7 @@ mod worker;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -20,8 +20,7 @@ pub use router::Router;
 
 use crate::config::Settings;
 use crate::model::golden::{self, Golden};
-use crate::model::runtime::has_nvidia_gpu;
-use crate::model::{Bundle, Device, Kind, Model, Runner, Runtime, bundle, generator};
+use crate::model::{Bundle, Device, Graphs, Kind, Model, Place, Runner, Runtime, bundle, fused, has_nvidia_gpu};
 use crate::review::{Analysis, Review};
 use crate::threads;
 use queue::{Ending, Queue};
@@ -42,6 +41,7 @@ pub type Outcome = Result<(Review, Analysis), EngineError>;
 pub struct Engine {
     model: Arc<Model>,
     device: Device,
+    fused: Option<fused::Layers>,
     queue: Arc<Queue>,
     intake: Intake,
     workers: Vec<JoinHandle<()>>,
@@ -81,23 +81,31 @@ impl Engine {
         settings: &Settings,
         meters: &Meters,
     ) -> Result<Self> {
-        // On a GPU, one worker tokenises and decodes while the other's batch runs.
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let (workers, length_step, batch_tokens) = match (device, model.manifest.kind) {
+        let (workers, batch_tokens) = match (device, model.manifest.kind) {
             // Each step of a decoder reads all its weights for one token a row, so it needs more rows.
-            (Device::Cpu, Kind::Generator) => (cores, generator::LENGTH_STEP, 1024),
-            (Device::Cpu, _) => (cores, 1, 256),
-            _ => (2, 16, 16384),
+            (Device::Cpu, Kind::Generator) => (threads::cores(), 1024),
+            (Device::Cpu, _) => (threads::cores(), 256),
+            // One worker tokenises and decodes while the other's batch runs.
+            _ => (2 * settings.model.gpus.get(), 16384),
         };
-        let graphs = bundle.graphs(device)?;
+        let workers = settings.model.workers.map_or(workers, NonZeroUsize::get);
+        let batch_tokens = settings.model.batch_tokens.map_or(batch_tokens, NonZeroUsize::get);
+        let graphs = Graphs::read(bundle, device, settings.model.fused)?;
         let golden: Vec<Golden> = serde_json::from_slice(&bundle.read(bundle::GOLDEN)?)?;
-        let queue =
-            Arc::new(Queue::new(length_step, settings.model.batch_tokens.map_or(batch_tokens, NonZeroUsize::get)));
-        let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
-        let mut engine = Self { model: model.clone(), device, queue, intake, workers: Vec::new() };
-        for _ in 0..settings.model.workers.map_or(workers, NonZeroUsize::get) {
-            let mut runner = Runner::new(model.clone(), runtime, &graphs, device, settings.model.decoding)?;
+        let sessions = model.manifest.kind.graphs(device).len();
+        let mut runners = Vec::new();
+        for place in Place::of_workers(workers, sessions, device, &model.manifest.version, settings) {
+            let mut runner = Runner::new(model.clone(), runtime, &graphs, &place, settings.model.decoding)?;
+            if device != Device::Cpu {
+                runner.warm_up(batch_tokens);
+            }
             golden::verify(&mut runner, &golden)?;
+            runners.push(runner);
+        }
+        let queue = Arc::new(Queue::new(runners.first().context("there is no worker")?.layout(), batch_tokens));
+        let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
+        let mut engine = Self { model: model.clone(), device, fused: graphs.fused, queue, intake, workers: Vec::new() };
+        for runner in runners {
             let worker = Worker { model: model.clone(), runner, golden: golden.clone(), meters: meters.clone() };
             let queue = engine.queue.clone();
             engine.workers.push(threads::spawn("worker", move || worker.serve(&queue))?);
@@ -111,6 +119,25 @@ impl Engine {
 
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    /// `None` where ONNX Runtime's own operators run.
+    pub fn fused(&self) -> Option<&fused::Layers> {
+        self.fused.as_ref()
+    }
+
+    /// For people, as in "cpu, with fused avx2 kernels".
+    pub fn describe_device(&self) -> String {
+        let kernels = self.fused().map(|layers| format!(", with fused {} kernels", layers.isa.name()));
+        self.device.name().to_owned() + &kernels.unwrap_or_default()
+    }
+
+    pub fn workers(&self) -> usize {
+        self.workers.len()
+    }
+
+    pub fn batch_tokens(&self) -> usize {
+        self.queue.batch_tokens()
     }
 
     /// What free decoding has dropped so far.

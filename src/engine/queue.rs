@@ -5,9 +5,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::batcher::Batcher;
 use super::task::{Request, TaskWindow};
+use crate::model::Layout;
 
-/// Tokenising this far ahead gives most lengths enough windows to fill a batch.
-const LOOKAHEAD_BATCHES: usize = 128;
 const BYTES_PER_TURN: usize = 4096;
 
 /// Lanes that have work get batches in turn, so a backlog in one cannot starve another.
@@ -23,12 +22,13 @@ const LANES: [Lane; 3] = [Lane::Main, Lane::Api, Lane::Evaluation];
 pub struct Queue {
     state: Mutex<State>,
     has_work: Condvar,
-    lookahead_tokens: usize,
+    lookahead_batches: usize,
 }
 
 struct State {
     lanes: [Waiting; LANES.len()],
     turn: usize,
+    batch_tokens: usize,
     ending: Option<Ending>,
 }
 
@@ -49,13 +49,27 @@ pub enum Work {
 }
 
 impl Queue {
-    pub fn new(length_step: usize, batch_tokens: usize) -> Self {
-        let waiting = |_| Waiting { requests: VecDeque::new(), batcher: Batcher::new(length_step, batch_tokens) };
+    pub fn new(layout: Layout, batch_tokens: usize) -> Self {
+        let waiting = |_| Waiting { requests: VecDeque::new(), batcher: Batcher::new(layout) };
         Self {
-            state: Mutex::new(State { lanes: LANES.map(waiting), turn: 0, ending: None }),
+            state: Mutex::new(State { lanes: LANES.map(waiting), turn: 0, batch_tokens, ending: None }),
             has_work: Condvar::new(),
-            lookahead_tokens: batch_tokens.saturating_mul(LOOKAHEAD_BATCHES),
+            // Tokenising this far ahead gives most lengths of row enough windows to fill a batch.
+            lookahead_batches: match layout {
+                Layout::Packed => 1,
+                Layout::Rows { step, .. } => 128 / step,
+            },
         }
+    }
+
+    pub fn batch_tokens(&self) -> usize {
+        self.lock().batch_tokens
+    }
+
+    /// Says whether that lowered the budget.
+    pub fn limit_batches(&self, tokens: usize) -> bool {
+        let budget = &mut self.lock().batch_tokens;
+        std::mem::replace(budget, tokens.clamp(1, *budget)) > *budget
     }
 
     pub fn push(&self, lane: Lane, request: Request) {
@@ -82,14 +96,14 @@ impl Queue {
         let mut state = self.lock();
         while state.ending != Some(Ending::AtOnce) {
             for index in (state.turn..).take(LANES.len()).map(|turn| turn % LANES.len()) {
-                let waiting = &mut state.lanes[index];
-                if waiting.batcher.waiting_tokens() < self.lookahead_tokens && !waiting.requests.is_empty() {
+                let (budget, waiting) = (state.batch_tokens, &mut state.lanes[index]);
+                if waiting.batcher.waiting_tokens() / self.lookahead_batches < budget && !waiting.requests.is_empty() {
                     let requests = waiting.take_requests();
                     // Reviews without words never fill a batch, so tokenising must use up a turn too.
                     state.turn = index + 1;
                     return Some(Work::Tokenise(LANES[index], requests));
                 }
-                if let Some(batch) = waiting.batcher.next_batch() {
+                if let Some(batch) = waiting.batcher.next_batch(budget) {
                     state.turn = index + 1;
                     return Some(Work::Run(batch));
                 }

@@ -24,7 +24,7 @@ impl Worker {
                 Work::Tokenise(lane, requests) => {
                     queue.push_windows(lane, requests.into_iter().flat_map(|request| self.tokenise(request)).collect());
                 }
-                Work::Run(batch) => self.run(batch),
+                Work::Run(batch) => self.run(batch, queue),
             }
         }
     }
@@ -33,14 +33,22 @@ impl Worker {
         self.meters.stage(Stage::Tokenise).observe_closure_duration(|| request.into_windows(&self.model))
     }
 
-    fn run(&mut self, batch: Vec<TaskWindow>) {
+    fn run(&mut self, batch: Vec<TaskWindow>, queue: &Queue) {
         let inputs: Vec<_> = batch.iter().map(|window| &window.input).collect();
-        self.meters.count_batch(&inputs);
+        let tokens = self.meters.count_batch(&inputs, self.runner.layout());
         let waits = self.meters.stage(Stage::Queue);
         batch.iter().filter_map(|window| window.submitted).for_each(|at| waits.observe(at.elapsed().as_secs_f64()));
         let timer = self.meters.stage(Stage::Inference).start_timer();
-        let results = bisect(&inputs, &mut |inputs| self.runner.run(inputs));
+        let mut has_failed = false;
+        let results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
         timer.observe_duration();
+        // Each library words a lack of memory differently, but it always spares the batch's parts.
+        if has_failed && results.iter().all(Result::is_ok) && queue.limit_batches(tokens / 2) {
+            tracing::warn!(
+                batch_tokens = tokens / 2,
+                "a batch was too large for the device, so batches are now smaller"
+            );
+        }
         // A review is to blame only if the device still gets the golden examples right.
         let is_device_broken =
             results.iter().any(Result::is_err) && golden::verify(&mut self.runner, &self.golden).is_err();

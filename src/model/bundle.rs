@@ -82,10 +82,6 @@ impl Bundle {
         Ok(bytes)
     }
 
-    pub fn graphs(&self, device: Device) -> Result<Vec<Bytes>> {
-        self.manifest.kind.graphs(device).iter().map(|name| self.read(name)).collect()
-    }
-
     /// The manifest as it is stored, with any fields that this release does not know.
     pub(crate) fn manifest_bytes(&self) -> Result<Bytes> {
         (self.read_unchecked)(MANIFEST)

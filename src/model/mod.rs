@@ -2,12 +2,14 @@
 
 pub mod bundle;
 mod decode;
-mod embeddings;
+mod device;
+pub mod embeddings;
+pub mod fused;
 pub mod generator;
 pub mod golden;
 pub mod manifest;
 mod runner;
-pub mod runtime;
+mod runtime;
 mod scorer;
 mod spans;
 pub mod tags;
@@ -17,9 +19,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use bundle::Bundle;
+pub use device::{Device, Place, has_nvidia_gpu};
 pub use manifest::Kind;
-pub use runner::{Input, Output, Runner};
-pub use runtime::{Device, Runtime};
+pub use runner::{Graphs, Input, Layout, Output, Runner};
+pub use runtime::Runtime;
 pub use scorer::Scores;
 
 use crate::review::Aspect;

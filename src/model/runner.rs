@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::bundle::Bytes;
+use super::bundle::{Bundle, Bytes};
 use super::decode::probability;
-use super::generator::{Constraint, Generator, Written};
+use super::generator::{self, Constraint, Generator, Written};
 use super::scorer::{Scorer, Scores};
 use super::tags::OUTSIDE;
-use super::{Device, Kind, Model, Runtime, Tables, spans};
+use super::{Device, Kind, Model, Place, Runtime, Tables, fused, spans};
 use crate::text::Token;
 
 pub struct Input {
@@ -25,6 +25,43 @@ pub enum Output {
     Written(Written),
 }
 
+/// How the windows of a batch lie in a graph's input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// End to end, with no padding.
+    Packed,
+    /// In rows of one length, which is rounded up to a multiple of `step` but not beyond `most`.
+    Rows { step: usize, most: usize },
+}
+
+impl Layout {
+    pub fn row(self, longest: usize) -> Option<usize> {
+        match self {
+            Self::Packed => None,
+            Self::Rows { step, most } => Some(longest.next_multiple_of(step).min(most).max(longest)),
+        }
+    }
+}
+
+/// What each worker opens its sessions from.
+pub struct Graphs {
+    files: Vec<Bytes>,
+    pub fused: Option<fused::Layers>,
+}
+
+impl Graphs {
+    pub fn read(bundle: &Bundle, device: Device, may_fuse: bool) -> Result<Self> {
+        let names = bundle.manifest.kind.graphs(device);
+        let files = names.iter().map(|name| bundle.read(name)).collect::<Result<Vec<_>>>()?;
+        let fused =
+            if let ([graph], Device::Cpu, true) = (&files[..], device, may_fuse) { fused::fuse(graph) } else { None };
+        Ok(match fused {
+            Some((layers, rest)) => Self { files: vec![rest.into()], fused: Some(layers) },
+            None => Self { files, fused: None },
+        })
+    }
+}
+
 pub struct Runner {
     pub(super) model: Arc<Model>,
     sessions: Sessions,
@@ -36,32 +73,45 @@ enum Sessions {
 }
 
 impl Runner {
-    /// `graphs` are the files that `Kind::graphs` names.
     pub fn new(
         model: Arc<Model>,
         runtime: &Runtime,
-        graphs: &[Bytes],
-        device: Device,
+        graphs: &Graphs,
+        place: &Place,
         constraint: Constraint,
     ) -> Result<Self> {
-        let sessions = match (&model.tables, graphs) {
+        let sessions = match (&model.tables, &graphs.files[..]) {
             (Tables::Scorer(embeddings), [graph]) => {
-                Sessions::Scorer(Scorer::new(&model.manifest, embeddings.clone(), runtime.session(graph, device)?))
+                let session = runtime.session(graph, graphs.fused.as_ref(), place)?;
+                Sessions::Scorer(Scorer::new(&model.manifest, embeddings.clone(), session, place)?)
             }
             (Tables::Generator(lexicon), [encoder, decoder]) => {
                 let graphs = [&encoder[..], &decoder[..]];
-                Sessions::Generator(Generator::new(
-                    model.clone(),
-                    lexicon.clone(),
-                    runtime,
-                    graphs,
-                    device,
-                    constraint,
-                )?)
+                Sessions::Generator(Generator::new(model.clone(), lexicon.clone(), runtime, graphs, place, constraint)?)
             }
             _ => anyhow::bail!("these graphs are not a {} model's", model.manifest.kind.name()),
         };
         Ok(Self { model, sessions })
+    }
+
+    pub fn layout(&self) -> Layout {
+        match &self.sessions {
+            Sessions::Scorer(scorer) => scorer.layout,
+            Sessions::Generator(_) => Layout::Rows { step: generator::LENGTH_STEP, most: usize::MAX },
+        }
+    }
+
+    /// Runs the extreme shapes of batch. TensorRT widens its profile, and rebuilds its engine,
+    /// for each shape outside those it has met, and that must not happen while reviews wait.
+    /// A batch that fails here is dealt with when a real one does.
+    pub fn warm_up(&mut self, batch_tokens: usize) {
+        let (layout, Sessions::Scorer(scorer)) = (self.layout(), &mut self.sessions) else { return };
+        let (shortest, longest) = (layout.row(2).unwrap_or(2), self.model.manifest.window_tokens);
+        for (windows, length) in [(1, shortest), (batch_tokens / shortest, shortest), (batch_tokens / longest, longest)]
+        {
+            let input = Input { ids: vec![0; length], tokens: Vec::new() };
+            drop(scorer.run(&vec![&input; windows.max(1)]));
+        }
     }
 
     pub fn run(&mut self, inputs: &[&Input]) -> Result<Vec<Output>> {

@@ -6,40 +6,14 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use ort::environment::Environment;
-use ort::ep;
 use ort::session::Session;
 use ort::session::builder::SessionBuilder;
-use serde::{Deserialize, Serialize};
 
+use super::{Device, Place, fused, has_nvidia_gpu};
 use crate::config::Settings;
 use crate::python;
 
 const VERSION: &str = "1.32.0";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Device {
-    #[default]
-    Auto,
-    Cpu,
-    Cuda,
-    Tensorrt,
-}
-
-impl Device {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-            Self::Tensorrt => "tensorrt",
-        }
-    }
-}
-
-pub fn has_nvidia_gpu() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
-}
 
 #[derive(Clone)]
 pub struct Runtime {
@@ -80,21 +54,17 @@ impl Runtime {
     }
 
     /// Each session has one thread: a worker a core is faster than a pool, and does not spin.
-    pub(super) fn session(&self, graph: &[u8], device: Device) -> Result<Session> {
-        // Without `error_on_failure`, a provider that cannot start silently leaves the work to the CPU.
-        let cuda = ep::CUDA::default().build().error_on_failure();
-        let providers = match device {
-            Device::Auto | Device::Cpu => vec![],
-            Device::Cuda => vec![cuda],
-            Device::Tensorrt => vec![ep::TensorRT::default().with_fp16(true).build().error_on_failure(), cuda],
-        };
+    pub(super) fn session(&self, graph: &[u8], fused: Option<&fused::Layers>, place: &Place) -> Result<Session> {
         let plain = |error: ort::Error<SessionBuilder>| anyhow!("{error}");
         let builder = Session::builder(&self.environment)?.with_intra_threads(1).map_err(plain)?;
         // Shapes change with every batch, so a plan of memory would never be used twice.
         let builder = builder.with_memory_pattern(false).map_err(plain)?;
         // On a CPU, the fused kernel is slower than the two that it replaces.
-        let builder = builder.with_disabled_optimizers("SkipLayerNormFusion").map_err(plain)?;
-        Ok(builder.with_execution_providers(providers).map_err(plain)?.commit_from_memory(graph)?)
+        let mut builder = builder.with_disabled_optimizers("SkipLayerNormFusion").map_err(plain)?;
+        if let Some(layers) = fused {
+            builder = builder.with_operators(layers.domain()?).map_err(plain)?;
+        }
+        Ok(builder.with_execution_providers(place.providers()?).map_err(plain)?.commit_from_memory(graph)?)
     }
 }
 

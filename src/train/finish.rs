@@ -16,7 +16,7 @@ use crate::eval::{self, Judged, Scores, calibration};
 use crate::model::bundle::{GOLDEN, MANIFEST};
 use crate::model::generator::Constraint;
 use crate::model::manifest::{Decoding, DevScore, FORMAT, Manifest};
-use crate::model::{Bundle, Device, Kind, Model, Runner, Runtime, golden};
+use crate::model::{Bundle, Device, Graphs, Kind, Model, Place, Runner, Runtime, golden};
 
 /// The ways to trade precision against recall that are tried on dev.
 fn decodings(kind: Kind) -> Vec<Decoding> {
@@ -84,9 +84,10 @@ pub fn finish(
     Ok(manifest)
 }
 
+/// On ONNX Runtime's own operators, so that they check the fused kernels too.
 fn write_golden(bundle: &mut Bundle, folder: &Path, settings: &Settings) -> Result<()> {
-    let (model, graphs) = (Arc::new(Model::load(bundle)?), bundle.graphs(Device::Cpu)?);
-    let mut runner = Runner::new(model, &Runtime::load(settings)?, &graphs, Device::Cpu, settings.model.decoding)?;
+    let (model, graphs) = (Arc::new(Model::load(bundle)?), Graphs::read(bundle, Device::Cpu, false)?);
+    let mut runner = Runner::new(model, &Runtime::load(settings)?, &graphs, &Place::Cpu, settings.model.decoding)?;
     let json = serde_json::to_string(&golden::record(&mut runner)?)? + "\n";
     bundle.manifest.files.insert(GOLDEN.to_owned(), checksum(&json));
     Ok(fs::write(folder.join(GOLDEN), json)?)

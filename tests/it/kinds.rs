@@ -10,7 +10,7 @@ use aspectd::config::Settings;
 use aspectd::corpus::augment::Augmentation;
 use aspectd::corpus::{self, Example};
 use aspectd::model::generator::Constraint;
-use aspectd::model::{Bundle, Device, Model, Output, Runner, Runtime, bundle, golden};
+use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runtime, bundle, golden};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -78,8 +78,8 @@ fn f1(model: &Path, files: &[&str], flags: &[&str]) -> f64 {
 fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
     let bundle = Bundle::open(Some(&folder.join("bundle"))).unwrap();
     let model = Arc::new(Model::load(&bundle).unwrap());
-    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), bundle.graphs(Device::Cuda).unwrap());
-    let mut runner = Runner::new(model.clone(), &runtime, &graphs, Device::Cpu, Constraint::Free).unwrap();
+    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Cuda, false).unwrap());
+    let mut runner = Runner::new(model.clone(), &runtime, &graphs, &Place::Cpu, Constraint::Free).unwrap();
     let examples_of_int8: Vec<_> = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
     golden::verify(&mut runner, &examples_of_int8).unwrap();
 

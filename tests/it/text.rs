@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aspectd::config::{self, Settings};
 use aspectd::engine::{Engine, Lane};
-use aspectd::model::{Bundle, Device, Model, Output, Runner, Runtime, bundle, golden};
+use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runtime, bundle, golden};
 use aspectd::review::{OffsetUnit, Origin, Review, ReviewEvent};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -119,8 +119,8 @@ fn a_result_does_not_depend_on_its_batch() {
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
     let bundle = Bundle::open(None).unwrap();
-    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), bundle.graphs(Device::Cuda).unwrap());
-    let mut runner = Runner::new(MODEL.clone(), &runtime, &graphs, Device::Cpu, Default::default()).unwrap();
+    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Cuda, false).unwrap());
+    let mut runner = Runner::new(MODEL.clone(), &runtime, &graphs, &Place::Cpu, Default::default()).unwrap();
     let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
     let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
     golden::verify(&mut runner, &parse(&examples)).unwrap();

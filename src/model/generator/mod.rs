@@ -16,7 +16,7 @@ pub use lexicon::Lexicon;
 pub use wording::Wording;
 
 use super::spans::{likeliest, softmax};
-use super::{Device, Input, Model, Runtime};
+use super::{Input, Model, Place, Runtime};
 use crate::review::Polarity;
 use constrained::Constrained;
 use sessions::Sessions;
@@ -74,10 +74,10 @@ impl Generator {
         lexicon: Arc<Lexicon>,
         runtime: &Runtime,
         graphs: [&[u8]; 2],
-        device: Device,
+        place: &Place,
         constraint: Constraint,
     ) -> Result<Self> {
-        Ok(Self { model, lexicon, sessions: Sessions::open(runtime, graphs, device)?, constraint })
+        Ok(Self { model, lexicon, sessions: Sessions::open(runtime, graphs, place)?, constraint })
     }
 
     pub fn run(&mut self, inputs: &[&Input]) -> Result<Vec<Written>> {

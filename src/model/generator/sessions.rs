@@ -1,12 +1,12 @@
 //! Runs the encoder once, then the decoder a step at a time. The caches stay on the device.
 
 use anyhow::{Context, Result, ensure};
-use ort::memory::{AllocationDevice, AllocatorType, MemoryInfo, MemoryType};
+use ort::memory::MemoryInfo;
 use ort::session::{IoBinding, Session};
 use ort::value::{DynValue, Tensor};
 
 use super::{LENGTH_STEP, Lexicon};
-use crate::model::{Device, Runtime};
+use crate::model::{Place, Runtime};
 
 const MASKED: f32 = -1e9;
 
@@ -18,18 +18,15 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn open(runtime: &Runtime, [encoder, decoder]: [&[u8]; 2], device: Device) -> Result<Self> {
+    pub fn open(runtime: &Runtime, [encoder, decoder]: [&[u8]; 2], place: &Place) -> Result<Self> {
         // TensorRT would use fp16, in which T5 overflows, and rebuild for every length of the cache.
-        let (device, memory) = match device {
-            Device::Auto | Device::Cpu => (Device::Cpu, AllocationDevice::CPU),
-            Device::Cuda | Device::Tensorrt => (Device::Cuda, AllocationDevice::CUDA),
-        };
-        let encoder = runtime.session(encoder, device)?;
+        let place = &place.without_tensorrt();
+        let encoder = runtime.session(encoder, None, place)?;
         Ok(Self {
             cache_names: (0..encoder.outputs().len()).map(|n| (format!("past.{n}"), format!("cache.{n}"))).collect(),
             encoder,
-            decoder: runtime.session(decoder, device)?,
-            device: MemoryInfo::new(memory, 0, AllocatorType::Device, MemoryType::Default)?,
+            decoder: runtime.session(decoder, None, place)?,
+            device: place.own_memory()?,
         })
     }
 

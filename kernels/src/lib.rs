@@ -1,0 +1,20 @@
+//! The layers of an int8 BERT encoder, fused for x86 CPUs. Windows lie end to end with no padding,
+//! and a token's result depends on its own window alone.
+//!
+//! This is a crate apart so that it is optimised in every build, and holds the unsafe SIMD code.
+
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+mod attention;
+mod isa;
+mod layer;
+mod linear;
+mod math;
+mod tiles;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use isa::Isa;
+pub use layer::{Buffers, Layer};
+pub use linear::{Linear, Quantiser, Weights};
+pub use math::Norm;

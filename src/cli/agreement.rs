@@ -1,0 +1,58 @@
+//! Holds a device to the CPU's results, in real batches. The golden examples run one at a time.
+
+use anyhow::{Result, ensure};
+
+use super::samples;
+use crate::config::Settings;
+use crate::engine::{Engine, Lane};
+use crate::model::{Bundle, Device};
+use crate::review::{Analysis, Review};
+
+/// int8 and fp16 may differ on the aspects that the model is unsure of.
+const LEAST_PER_CENT: usize = 80;
+
+/// Says how well `engine` agrees with ONNX Runtime's own int8 operators on the CPU.
+pub fn check(engine: &Engine, bundle: &Bundle, settings: &Settings) -> Result<String> {
+    let mut plain = settings.clone();
+    (plain.model.device, plain.model.fused) = (Device::Cpu, false);
+    (plain.model.workers, plain.model.batch_tokens) = (1.try_into().ok(), None);
+    let mut reviews = Vec::new();
+    for review in samples::records()?.filter_map(|record| record.ok()?.review.ok()) {
+        // Each beginning of a review is one too, which gives windows of many lengths.
+        let ends = review.text.match_indices(' ').map(|(at, _)| at).chain([review.text.len()]);
+        reviews.extend(ends.map(|end| Review::from_text(&review.text[..end])));
+    }
+    let analyse = |engine: &Engine| engine.intake(Lane::Evaluation).analyze_all(reviews.clone());
+    judge(&analyse(engine)?, &analyse(&Engine::start(bundle, &plain)?)?)
+}
+
+fn judge(found: &[Analysis], expected: &[Analysis]) -> Result<String> {
+    let (mut equal, mut all) = (0, 0);
+    for (found, expected) in found.iter().zip(expected) {
+        let key = |aspect: &crate::review::Aspect| (aspect.span, aspect.polarity);
+        equal += found.aspects.iter().filter(|one| expected.aspects.iter().any(|other| key(one) == key(other))).count();
+        all += found.aspects.len().max(expected.aspects.len());
+    }
+    let verdict = format!("{equal} of {all} aspects are as ONNX Runtime's own operators find them on the CPU");
+    ensure!(100 * equal >= LEAST_PER_CENT * all, "only {verdict}; try model.device = \"cpu\" and model.fused = false");
+    Ok(verdict)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::review::{Aspect, ByteSpan, Polarity};
+
+    #[test]
+    fn a_few_aspects_may_differ_but_not_many() {
+        let with_wrong = |wrong: usize| {
+            let aspect = |at| {
+                let polarity = if at < wrong { Polarity::Negative } else { Polarity::Positive };
+                Aspect { span: ByteSpan::new(at, at + 1), sentence: ByteSpan::new(0, 10), polarity, confidence: 1.0 }
+            };
+            [Analysis { aspects: (0..10).map(aspect).collect(), lang: String::new(), model: String::new() }]
+        };
+        assert!(judge(&with_wrong(1), &with_wrong(0)).unwrap().starts_with("9 of 10"));
+        assert!(judge(&with_wrong(3), &with_wrong(0)).unwrap_err().to_string().starts_with("only 7 of 10"));
+    }
+}

@@ -1,0 +1,117 @@
+//! The few fields of ONNX's protobuf schema that the int8 graph uses. Decoding skips the others.
+
+use prost::Message;
+
+pub const FLOAT: i32 = 1;
+pub const UINT8: i32 = 2;
+pub const INT8: i32 = 3;
+pub const INT32: i32 = 6;
+
+#[derive(Clone, Message)]
+pub struct Model {
+    #[prost(int64, tag = 1)]
+    pub ir_version: i64,
+    #[prost(message, required, tag = 7)]
+    pub graph: Graph,
+    #[prost(message, repeated, tag = 8)]
+    pub opsets: Vec<Opset>,
+}
+
+#[derive(Clone, Message)]
+pub struct Opset {
+    #[prost(string, tag = 1)]
+    pub domain: String,
+    #[prost(int64, tag = 2)]
+    pub version: i64,
+}
+
+#[derive(Clone, Message)]
+pub struct Graph {
+    #[prost(message, repeated, tag = 1)]
+    pub nodes: Vec<Node>,
+    #[prost(string, tag = 2)]
+    pub name: String,
+    #[prost(message, repeated, tag = 5)]
+    pub constants: Vec<Tensor>,
+    #[prost(message, repeated, tag = 11)]
+    pub inputs: Vec<Port>,
+    #[prost(message, repeated, tag = 12)]
+    pub outputs: Vec<Port>,
+}
+
+#[derive(Clone, Message)]
+pub struct Node {
+    #[prost(string, repeated, tag = 1)]
+    pub inputs: Vec<String>,
+    /// ONNX allows several, but each of our operators has one.
+    #[prost(string, tag = 2)]
+    pub output: String,
+    #[prost(string, tag = 4)]
+    pub operator: String,
+    #[prost(message, repeated, tag = 5)]
+    pub attributes: Vec<Attribute>,
+    #[prost(string, tag = 7)]
+    pub domain: String,
+}
+
+impl Node {
+    pub fn new(operator: &str, inputs: &[&str], output: &str) -> Self {
+        let inputs = inputs.iter().map(|&name| name.to_owned()).collect();
+        Self { inputs, output: output.to_owned(), operator: operator.to_owned(), ..Self::default() }
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|attribute| attribute.name == name)
+    }
+}
+
+#[derive(Clone, Message)]
+pub struct Attribute {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(float, optional, tag = 2)]
+    pub float: Option<f32>,
+    #[prost(int64, optional, tag = 3)]
+    pub integer: Option<i64>,
+    #[prost(int32, tag = 20)]
+    pub kind: i32,
+}
+
+#[derive(Clone, Message)]
+pub struct Tensor {
+    #[prost(int64, repeated, tag = 1)]
+    pub shape: Vec<i64>,
+    #[prost(int32, tag = 2)]
+    pub element: i32,
+    #[prost(string, tag = 8)]
+    pub name: String,
+    #[prost(bytes = "vec", tag = 9)]
+    pub bytes: Vec<u8>,
+}
+
+/// An input or output of a graph.
+#[derive(Clone, Message)]
+pub struct Port {
+    #[prost(string, tag = 1)]
+    name: String,
+    #[prost(message, required, tag = 2)]
+    kind: PortKind,
+}
+
+impl Port {
+    pub fn new(name: &str, element: i32) -> Self {
+        Self { name: name.to_owned(), kind: PortKind { tensor: TensorKind { element } } }
+    }
+}
+
+#[derive(Clone, Message)]
+struct PortKind {
+    #[prost(message, required, tag = 1)]
+    tensor: TensorKind,
+}
+
+#[derive(Clone, Message)]
+struct TensorKind {
+    #[prost(int32, tag = 1)]
+    element: i32,
+}
