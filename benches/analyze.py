@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -13,30 +12,6 @@ import stock
 from workload import ASPECTD, BUNDLE, analyze, find, main, semeval_reviews
 
 ROUNDS = 3
-COPIES = 4
-
-
-def speed(data: Path) -> None:
-    """the whole process, beside the encoder alone on stock dynamic-int8 ONNX Runtime"""
-    reviews = semeval_reviews(data) * COPIES
-    lengths = stock.token_counts([text for review in reviews for text in review.sentences])
-    print(f"{len(reviews)} reviews, {len(lengths)} sentences, {sum(lengths)} tokens")
-    cores, graph = len(os.sched_getaffinity(0)), stock.dynamic_int8_graph()
-    times: dict[str, list[float]] = {}
-    peak = 0.0
-    # The rivals take turns, so that a slow minute on the machine falls on all of them.
-    for _ in range(ROUNDS):
-        run = analyze(review.record() for review in reviews)
-        peak = max(peak, run.peak_megabytes)
-        times.setdefault("aspectd analyze", []).append(run.seconds)
-        for workers, threads, tokens in ((cores, 1, 256), (1, cores, 1024)):
-            name = f"stock, {workers} × {threads} threads, {tokens}-token batches"
-            seconds = stock.seconds(graph, lengths, workers, threads, tokens)
-            times.setdefault(name, []).append(seconds)
-    for name, rounds in times.items():
-        rates = [len(lengths) / seconds for seconds in rounds]
-        print(f"{name:<44} {median(rates):5.0f} sentences/s ({min(rates):.0f} to {max(rates):.0f})")
-    print(f"aspectd's peak memory: {peak:.0f} MB")
 
 
 def start(_: Path) -> None:
@@ -90,4 +65,4 @@ def quantisation(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main([speed, start, length, language, quantisation])
+    main([start, length, language, quantisation])

@@ -25,7 +25,8 @@ class Pipeline:
         self.name = f"bench-{uuid.uuid4().hex[:8]}"
         self.topics = [f"{self.name}-{kind}" for kind in ("reviews", "events", "dlq")]
         self.admin = AdminClient({"bootstrap.servers": BROKER})
-        topics = [NewTopic(topic, PARTITIONS) for topic in self.topics]
+        stamped = {"message.timestamp.type": "LogAppendTime"}
+        topics = [NewTopic(topic, PARTITIONS, config=stamped) for topic in self.topics]
         for created in self.admin.create_topics(topics).values():
             created.result()
         self.reader = Consumer({"bootstrap.servers": BROKER, "group.id": f"{self.name}-reader"})

@@ -1,6 +1,7 @@
 """What the benchmarks share: their command line, the reviews, and running aspectd."""
 
 import argparse
+import hashlib
 import json
 import os
 import subprocess
@@ -16,7 +17,11 @@ PROJECT = Path(__file__).resolve().parent.parent
 ASPECTD = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")) / "release/aspectd"
 BUNDLE = PROJECT / "models/default"
 
+CORES = len(os.sched_getaffinity(0))
+
 Json = dict[str, Any]
+# A start, an end and a polarity.
+Span = tuple[int, int, str]
 
 
 @dataclass
@@ -24,6 +29,7 @@ class Review:
     id: str
     lang: str
     sentences: list[str]
+    spans: set[Span]
 
     def record(self) -> Json:
         return {"id": self.id, "text": " ".join(self.sentences)}
@@ -33,7 +39,11 @@ class Review:
 class Run:
     seconds: float
     peak_megabytes: float
-    events: list[Json]
+    output: bytes
+
+    @property
+    def events(self) -> list[Json]:
+        return [json.loads(line) for line in self.output.splitlines()]
 
 
 def cache() -> Path:
@@ -68,8 +78,16 @@ def semeval_reviews(data: Path) -> list[Review]:
     for file in find(data, "semeval2016/restaurants-*-test.xml"):
         lang = file.stem.split("-")[1]
         for number, review in enumerate(ElementTree.parse(file).iter("Review")):
-            sentences = [text.text for text in review.iter("text") if text.text]
-            reviews.append(Review(f"{lang}-{number}", lang, sentences))
+            own, start = Review(f"{lang}-{number}", lang, [], set()), 0
+            for sentence in review.iter("sentence"):
+                if text := sentence.findtext("text"):
+                    for opinion in (element.attrib for element in sentence.iter("Opinion")):
+                        if opinion["target"] != "NULL" and opinion["polarity"] != "conflict":
+                            first, end = (start + int(opinion[edge]) for edge in ("from", "to"))
+                            own.spans.add((first, end, opinion["polarity"]))
+                    own.sentences.append(text)
+                    start += len(text) + 1
+            reviews.append(own)
     return reviews
 
 
@@ -81,18 +99,34 @@ def megabytes(pid: int, measure: str = "VmHWM") -> float:
     return 0.0
 
 
-def analyze(records: Iterable[Json]) -> Run:
+def run(command: list[str], input: str, **variables: str) -> Run:
     """Times the whole process, from its start to its exit."""
-    with tempfile.TemporaryDirectory() as folder:
-        reviews, events = Path(folder, "reviews.jsonl"), Path(folder, "events.jsonl")
-        reviews.write_text("".join(json.dumps(record) + "\n" for record in records))
-        with events.open("wb") as out:
-            started, peak = time.perf_counter(), 0.0
-            child = subprocess.Popen([ASPECTD, "analyze", "--device", "cpu", reviews], stdout=out)
-            while child.poll() is None:
-                peak = max(peak, megabytes(child.pid))
-                time.sleep(0.01)
-            seconds = time.perf_counter() - started
+    with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile() as out:
+        given.write(input)
+        given.seek(0)
+        started, peak = time.perf_counter(), 0.0
+        child = subprocess.Popen(command, stdin=given, stdout=out, env=os.environ | variables)
+        while child.poll() is None:
+            peak = max(peak, megabytes(child.pid))
+            time.sleep(0.02)
+        seconds = time.perf_counter() - started
         if child.returncode != 0:
-            raise SystemExit(f"aspectd analyze ended with {child.returncode}")
-        return Run(seconds, peak, [json.loads(line) for line in events.read_bytes().splitlines()])
+            raise SystemExit(f"{' '.join(command)} ended with {child.returncode}")
+        out.seek(0)
+        return Run(seconds, peak, out.read())
+
+
+def analyze(records: Iterable[Json], *flags: str) -> Run:
+    lines = "".join(json.dumps(record) + "\n" for record in records)
+    return run([str(ASPECTD), "analyze", "--device=cpu", *flags], lines)
+
+
+def with_transformers(job: str, model: Path | str, texts: list[str]) -> Run:
+    """PyTorch is large, so the trainer's copy is used if there is one."""
+    requirements = PROJECT / "trainer/requirements.txt"
+    folder = cache() / f"trainer-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]}/bin"
+    if not (folder.parent / ".installed").exists():
+        install = [PROJECT / "scripts/python-tools", requirements]
+        folder = Path(subprocess.check_output(install, text=True).strip())
+    command = [folder / "python", PROJECT / "benches/with_transformers.py", job, model]
+    return run([*map(str, command)], json.dumps(texts), PYTHONPATH=str(PROJECT / "trainer"))

@@ -10,6 +10,8 @@ use crate::engine::{Engine, Intake, Lane, Meters};
 use crate::model::{Bundle, Device};
 use crate::review::Review;
 
+/// Twice what is usual, so that the workers never run short.
+const BYTES_PER_TOKEN: usize = 10;
 const LOADS: [f64; 2] = [0.1, 0.7];
 /// More workers or larger batches must gain this much to be worth their memory and latency.
 const WORTHWHILE: f64 = 1.03;
@@ -103,24 +105,24 @@ impl Bench<'_> {
         let meters = Meters::new()?;
         let engine = Engine::start_metered(self.bundle, settings, &meters)?;
         let (intake, (done, outcomes)) = (engine.intake(Lane::Main), crossbeam_channel::unbounded());
-        let (workers, batch_tokens) = (engine.workers(), engine.batch_tokens());
-        let in_flight = workers.saturating_mul(batch_tokens).min(settings.kafka.max_in_flight_records.get());
-        let (started, mut reviews) = (Instant::now(), 0);
+        let most_bytes = (BYTES_PER_TOKEN * engine.appetite()).min(settings.kafka.max_in_flight_bytes.get());
+        let (started, mut reviews, mut bytes) = (Instant::now(), 0, 0);
         for review in self.drawn().take_while(|_| started.elapsed() < self.duration) {
-            let done = done.clone();
-            intake.submit(review, move |outcome| drop(done.send(outcome.map(drop))));
-            reviews += 1;
-            if reviews > in_flight {
-                outcomes.recv()??;
+            let (done, size) = (done.clone(), review.text.len() + 1);
+            intake.submit(review, move |outcome| drop(done.send(outcome.map(|_| size))));
+            (reviews, bytes) = (reviews + 1, bytes + size);
+            while bytes > most_bytes {
+                bytes -= outcomes.recv()??;
             }
         }
         drop(done);
-        outcomes.iter().collect::<Result<(), _>>()?;
+        outcomes.iter().try_for_each(|outcome| outcome.map(drop))?;
         let (seconds, [text, padding]) = (started.elapsed().as_secs_f64(), meters.tokens().map(|count| count as f64));
         let trial = Trial {
-            workers,
-            batch_tokens,
-            reviews_per_second: reviews as f64 / seconds,
+            workers: engine.workers(),
+            // A lack of memory may have lowered this.
+            batch_tokens: engine.batch_tokens(),
+            reviews_per_second: f64::from(reviews) / seconds,
             tokens_per_second: text / seconds,
             padding_share: padding / (text + padding).max(1.0),
         };

@@ -28,7 +28,7 @@ impl Isa {
         Self::detected().into_iter().find(|isa| isa.is_exact(15, 131, 1))
     }
 
-    pub fn detected() -> Vec<Self> {
+    pub(crate) fn detected() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
         return crate::x86::detected();
         #[cfg(not(target_arch = "x86_64"))]

@@ -3,6 +3,8 @@
 //!
 //! This is a crate apart so that it is optimised in every build, and holds the unsafe SIMD code.
 
+// Loops over a fixed range of indices are the ones that the compiler unrolls and vectorises.
+#![allow(clippy::needless_range_loop)]
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
 mod attention;

@@ -88,7 +88,7 @@ pub fn exp(x: f32) -> f32 {
 /// With erf by formula 7.1.28 of Abramowitz and Stegun's handbook.
 #[inline(always)]
 pub fn gelu(x: f32) -> f32 {
-    let coefficients = [4.30638e-5, 2.765672e-4, 1.520143e-4, 9.270527e-3, 4.2282012e-2, 7.052308e-2, 1.0];
+    let coefficients = [4.30638e-5, 2.765672e-4, 1.520143e-4, 9.270527e-3, 4.228201e-2, 7.052308e-2, 1.0];
     let mut power = polynomial(coefficients, x.abs() * FRAC_1_SQRT_2);
     for _ in 0..4 {
         power *= power;

@@ -66,6 +66,7 @@ fn problem(settings: &Settings) -> Option<String> {
     let needs_registry =
         matches!(input.format, InputFormat::Avro | InputFormat::JsonSchema) || output.format != OutputFormat::Json;
     let has_port = settings.http.listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let workers = model.routes.values().map(|route| route.workers).chain([model.workers]);
     let problems = [
         (kafka.brokers.is_empty(), "kafka.brokers is empty"),
         (kafka.group.is_empty(), "kafka.group is empty"),
@@ -91,6 +92,12 @@ fn problem(settings: &Settings) -> Option<String> {
         (!has_port, "http.listen must be a host and a port, such as 0.0.0.0:9464"),
         (http.token.is_some() && http.token_file.is_some(), "set http.token or http.token_file, not both"),
         (http.max_concurrent_requests == 0, "http.max_concurrent_requests must be at least 1"),
+        (workers.flatten().any(|workers| workers.get() > 1024), "workers must be at most 1024"),
+        (model.gpus.get() > 64, "model.gpus must be at most 64"),
+        (
+            model.batch_tokens.is_some_and(|tokens| tokens.get() > 1_000_000),
+            "model.batch_tokens must be at most 1000000",
+        ),
         (model.poll_interval_ms < 50, "model.poll_interval_ms must be at least 50"),
         (retrain.schedule.is_some() && model.registry.is_none(), "retrain.schedule needs model.registry"),
         (!(0.0..=100.0).contains(&retrain.tolerance), "retrain.tolerance must be from 0 to 100"),

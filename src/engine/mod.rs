@@ -64,7 +64,7 @@ impl Engine {
             Device::Auto | Device::Cpu => start_on(Device::Cpu),
             gpu => start_on(gpu).with_context(|| {
                 let cause = if has_nvidia_gpu() {
-                    "it needs onnxruntime-gpu, CUDA and cuDNN"
+                    "it needs onnxruntime-gpu, CUDA and cuDNN, and tensorrt needs TensorRT too"
                 } else {
                     "this machine shows no NVIDIA GPU"
                 };
@@ -96,13 +96,15 @@ impl Engine {
         let mut runners = Vec::new();
         for place in Place::of_workers(workers, sessions, device, &model.manifest.version, settings) {
             let mut runner = Runner::new(model.clone(), runtime, &graphs, &place, settings.model.decoding)?;
-            if device != Device::Cpu {
-                runner.warm_up(batch_tokens);
+            // CUDA needs none of this, and goes on with smaller batches if its memory runs out.
+            if device == Device::Tensorrt {
+                runner.warm_up(batch_tokens).context("the first batches failed; try a lower model.batch_tokens")?;
             }
             golden::verify(&mut runner, &golden)?;
             runners.push(runner);
         }
-        let queue = Arc::new(Queue::new(runners.first().context("there is no worker")?.layout(), batch_tokens));
+        let queue =
+            Arc::new(Queue::new(runners.first().context("there is no worker")?.layout(), batch_tokens, workers));
         let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
         let mut engine = Self { model: model.clone(), device, fused: graphs.fused, queue, intake, workers: Vec::new() };
         for runner in runners {
@@ -138,6 +140,11 @@ impl Engine {
 
     pub fn batch_tokens(&self) -> usize {
         self.queue.batch_tokens()
+    }
+
+    /// The tokens that must be waiting for every worker to get full batches.
+    pub fn appetite(&self) -> usize {
+        self.queue.lookahead(self.batch_tokens()) + self.workers() * self.batch_tokens()
     }
 
     /// What free decoding has dropped so far.

@@ -8,6 +8,8 @@ use super::task::{Request, TaskWindow};
 use crate::model::Layout;
 
 const BYTES_PER_TURN: usize = 4096;
+/// Below this, reading the weights takes a CPU too large a part of a batch's time.
+const SMALLEST_SHARE: usize = 48;
 
 /// Lanes that have work get batches in turn, so a backlog in one cannot starve another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,8 @@ const LANES: [Lane; 3] = [Lane::Main, Lane::Api, Lane::Evaluation];
 pub struct Queue {
     state: Mutex<State>,
     has_work: Condvar,
-    lookahead_batches: usize,
+    layout: Layout,
+    workers: usize,
 }
 
 struct State {
@@ -49,16 +52,13 @@ pub enum Work {
 }
 
 impl Queue {
-    pub fn new(layout: Layout, batch_tokens: usize) -> Self {
+    pub fn new(layout: Layout, batch_tokens: usize, workers: usize) -> Self {
         let waiting = |_| Waiting { requests: VecDeque::new(), batcher: Batcher::new(layout) };
         Self {
             state: Mutex::new(State { lanes: LANES.map(waiting), turn: 0, batch_tokens, ending: None }),
             has_work: Condvar::new(),
-            // Tokenising this far ahead gives most lengths of row enough windows to fill a batch.
-            lookahead_batches: match layout {
-                Layout::Packed => 1,
-                Layout::Rows { step, .. } => 128 / step,
-            },
+            layout,
+            workers,
         }
     }
 
@@ -66,10 +66,21 @@ impl Queue {
         self.lock().batch_tokens
     }
 
-    /// Says whether that lowered the budget.
-    pub fn limit_batches(&self, tokens: usize) -> bool {
+    /// Halves the budget, unless that was done since the batch that failed was taken.
+    pub fn shrink_batches(&self, failed_tokens: usize) -> Option<usize> {
         let budget = &mut self.lock().batch_tokens;
-        std::mem::replace(budget, tokens.clamp(1, *budget)) > *budget
+        (failed_tokens <= *budget).then(|| {
+            *budget = budget.div_ceil(2);
+            *budget
+        })
+    }
+
+    /// How many tokens to have ready. Rows need far more, so that most lengths can fill a batch.
+    pub fn lookahead(&self, batch_tokens: usize) -> usize {
+        match self.layout {
+            Layout::Packed => batch_tokens * self.workers,
+            Layout::Rows { step, .. } => batch_tokens * 128 / step,
+        }
     }
 
     pub fn push(&self, lane: Lane, request: Request) {
@@ -97,13 +108,17 @@ impl Queue {
         while state.ending != Some(Ending::AtOnce) {
             for index in (state.turn..).take(LANES.len()).map(|turn| turn % LANES.len()) {
                 let (budget, waiting) = (state.batch_tokens, &mut state.lanes[index]);
-                if waiting.batcher.waiting_tokens() / self.lookahead_batches < budget && !waiting.requests.is_empty() {
+                let ready = waiting.batcher.waiting_tokens();
+                if ready < self.lookahead(budget) && !waiting.requests.is_empty() {
                     let requests = waiting.take_requests();
                     // Reviews without words never fill a batch, so tokenising must use up a turn too.
                     state.turn = index + 1;
                     return Some(Work::Tokenise(LANES[index], requests));
                 }
-                if let Some(batch) = waiting.batcher.next_batch(budget) {
+                // Until there is a backlog, a review is done sooner if all workers take a part of it.
+                let share =
+                    if self.layout == Layout::Packed { SMALLEST_SHARE.max(ready / self.workers) } else { budget };
+                if let Some(batch) = waiting.batcher.next_batch(share.min(budget)) {
                     state.turn = index + 1;
                     return Some(Work::Run(batch));
                 }

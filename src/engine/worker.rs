@@ -43,11 +43,11 @@ impl Worker {
         let results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
         timer.observe_duration();
         // Each library words a lack of memory differently, but it always spares the batch's parts.
-        if has_failed && results.iter().all(Result::is_ok) && queue.limit_batches(tokens / 2) {
-            tracing::warn!(
-                batch_tokens = tokens / 2,
-                "a batch was too large for the device, so batches are now smaller"
-            );
+        if has_failed
+            && results.iter().all(Result::is_ok)
+            && let Some(batch_tokens) = queue.shrink_batches(tokens)
+        {
+            tracing::warn!(batch_tokens, "a batch was too large for the device, so batches are now smaller");
         }
         // A review is to blame only if the device still gets the golden examples right.
         let is_device_broken =

@@ -8,6 +8,7 @@ pub mod fused;
 pub mod generator;
 pub mod golden;
 pub mod manifest;
+mod onnx;
 mod runner;
 mod runtime;
 mod scorer;

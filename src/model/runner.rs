@@ -9,7 +9,7 @@ use super::decode::probability;
 use super::generator::{self, Constraint, Generator, Written};
 use super::scorer::{Scorer, Scores};
 use super::tags::OUTSIDE;
-use super::{Device, Kind, Model, Place, Runtime, Tables, fused, spans};
+use super::{Device, Kind, Model, Place, Runtime, Tables, fused, onnx, spans};
 use crate::text::Token;
 
 pub struct Input {
@@ -53,12 +53,12 @@ impl Graphs {
     pub fn read(bundle: &Bundle, device: Device, may_fuse: bool) -> Result<Self> {
         let names = bundle.manifest.kind.graphs(device);
         let files = names.iter().map(|name| bundle.read(name)).collect::<Result<Vec<_>>>()?;
-        let fused =
-            if let ([graph], Device::Cpu, true) = (&files[..], device, may_fuse) { fused::fuse(graph) } else { None };
-        Ok(match fused {
-            Some((layers, rest)) => Self { files: vec![rest.into()], fused: Some(layers) },
-            None => Self { files, fused: None },
-        })
+        let rewritten = match (&files[..], device) {
+            ([graph], Device::Cpu) if may_fuse => fused::fuse(graph).map(|(layers, rest)| (rest, Some(layers))),
+            ([graph], Device::Tensorrt) => onnx::name_shapes(graph, bundle.manifest.width).map(|named| (named, None)),
+            _ => None,
+        };
+        Ok(rewritten.map_or(Self { files, fused: None }, |(graph, fused)| Self { files: vec![graph.into()], fused }))
     }
 }
 
@@ -103,15 +103,15 @@ impl Runner {
 
     /// Runs the extreme shapes of batch. TensorRT widens its profile, and rebuilds its engine,
     /// for each shape outside those it has met, and that must not happen while reviews wait.
-    /// A batch that fails here is dealt with when a real one does.
-    pub fn warm_up(&mut self, batch_tokens: usize) {
-        let (layout, Sessions::Scorer(scorer)) = (self.layout(), &mut self.sessions) else { return };
+    pub fn warm_up(&mut self, batch_tokens: usize) -> Result<()> {
+        let (layout, Sessions::Scorer(scorer)) = (self.layout(), &mut self.sessions) else { return Ok(()) };
         let (shortest, longest) = (layout.row(2).unwrap_or(2), self.model.manifest.window_tokens);
         for (windows, length) in [(1, shortest), (batch_tokens / shortest, shortest), (batch_tokens / longest, longest)]
         {
             let input = Input { ids: vec![0; length], tokens: Vec::new() };
-            drop(scorer.run(&vec![&input; windows.max(1)]));
+            scorer.run(&vec![&input; windows.max(1)])?;
         }
+        Ok(())
     }
 
     pub fn run(&mut self, inputs: &[&Input]) -> Result<Vec<Output>> {

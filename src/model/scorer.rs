@@ -74,7 +74,6 @@ impl Scorer {
             binding.bind_input(LENGTHS, &integers(lengths().map(|length| length as i32).collect())?)?;
         }
         binding.bind_output_to_device("logits", &MemoryInfo::default())?;
-        binding.synchronize_inputs()?;
         let outputs = self.session.run_binding(&binding)?;
         let (_, logits) = outputs.get("logits").context("the graph gave no logits")?.try_extract_tensor::<f32>()?;
         ensure!(logits.len() == tokens * labels, "the graph's output has the wrong shape");

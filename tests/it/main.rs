@@ -17,6 +17,7 @@ mod report;
 mod retraining;
 mod schema_registry;
 mod security;
+mod speed;
 mod support;
 mod swaps;
 mod text;

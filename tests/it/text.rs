@@ -108,10 +108,14 @@ fn a_result_does_not_depend_on_its_batch() {
         Review::from_text((0..random.usize(3..9)).map(|_| random.choice(words).unwrap()).collect::<Vec<_>>().join(" "))
     };
     let reviews: Vec<_> = (0..300).map(sentence).collect();
-    let together = ENGINE.intake(Lane::Main).analyze_all(reviews.clone()).unwrap();
-    assert!(together.iter().filter(|analysis| !analysis.aspects.is_empty()).count() > 50);
-    for (review, together) in reviews.into_iter().zip(together) {
-        assert_eq!(ENGINE.intake(Lane::Main).analyze_all([review]).unwrap(), [together]);
+    let mut plain = settings();
+    plain.model.fused = false;
+    for engine in [&*ENGINE, &Engine::start(&Bundle::open(None).unwrap(), &plain).unwrap()] {
+        let together = engine.intake(Lane::Main).analyze_all(reviews.clone()).unwrap();
+        assert!(together.iter().filter(|analysis| !analysis.aspects.is_empty()).count() > 50);
+        for (review, together) in reviews.iter().zip(together) {
+            assert_eq!(engine.intake(Lane::Main).analyze_all([review.clone()]).unwrap(), [together]);
+        }
     }
 }
 
@@ -119,8 +123,10 @@ fn a_result_does_not_depend_on_its_batch() {
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
     let bundle = Bundle::open(None).unwrap();
-    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Cuda, false).unwrap());
+    let (runtime, graphs) =
+        (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Tensorrt, false).unwrap());
     let mut runner = Runner::new(MODEL.clone(), &runtime, &graphs, &Place::Cpu, Default::default()).unwrap();
+    runner.warm_up(96).unwrap();
     let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
     let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
     golden::verify(&mut runner, &parse(&examples)).unwrap();

@@ -1,4 +1,4 @@
-"""Tests that look at aspectd through other programs: Helm, Prometheus, Chromium and Cargo."""
+"""Tests that look at aspectd through other programs: Helm, Prometheus, Chromium, Cargo, ONNX."""
 
 import os
 import socket

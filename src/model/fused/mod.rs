@@ -1,7 +1,6 @@
 //! Puts the kernels of `aspectd-kernels` in place of an int8 graph's layers, as one operator of
 //! ONNX Runtime. That happens as a bundle loads, so bundles hold only what any ONNX Runtime runs.
 
-mod onnx;
 mod pattern;
 
 use std::sync::Arc;
@@ -12,6 +11,8 @@ use ort::operator::{
 };
 use ort::value::TensorElementType;
 use prost::Message;
+
+use super::onnx;
 
 const DOMAIN: &str = "aspectd";
 const OPERATOR: &str = "Layers";

@@ -2,8 +2,8 @@
 
 use aspectd_kernels::{Layer, Linear, Norm, Quantiser, Weights};
 
-use super::onnx::{FLOAT, Graph, INT8, INT32, Node, Port, UINT8};
 use super::{DOMAIN, OPERATOR, POSITIONS};
+use crate::model::onnx::{FLOAT, Graph, INT8, INT32, Node, Port, UINT8};
 
 /// The layers, and a graph that calls them as one operator. `None` for any other graph.
 pub fn split(graph: &Graph) -> Option<(Vec<Layer>, Graph)> {
@@ -38,6 +38,7 @@ pub fn split(graph: &Graph) -> Option<(Vec<Layer>, Graph)> {
         constants: graph.constants.iter().filter(|constant| is_used(&constant.name)).cloned().collect(),
         inputs: vec![Port::new("words", FLOAT), Port::new(POSITIONS, INT32)],
         outputs: vec![Port::new(&logits.output, FLOAT)],
+        inner_values: Vec::new(),
         nodes,
     };
     Some((layers, rest))

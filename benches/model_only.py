@@ -1,0 +1,63 @@
+"""A peer: the encoder alone, a worker a core. Tokenising and decoding are outside the clock.
+
+Takes a runtime's name and a graph as arguments, and a JSON list of reviews on standard input.
+"""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from tagging import Floats, Inputs, Tagging, spans, token_counts
+from workload import CORES
+
+Run = Callable[[Inputs], Floats]
+
+
+def on_onnx_runtime(graph: str) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+
+
+def on_openvino(graph: str) -> Run:
+    """It chooses the precision itself: bf16 where the CPU has it."""
+    import openvino
+
+    model = openvino.Core().compile_model(graph, "CPU", {"NUM_STREAMS": CORES})
+    own = threading.local()
+
+    def run(inputs: Inputs) -> Floats:
+        if not hasattr(own, "request"):
+            own.request = model.create_infer_request()
+        return np.asarray(own.request.infer(inputs)[0])
+
+    return run
+
+
+def main(runtime: str, graph: str) -> None:
+    run = on_openvino(graph) if runtime == "openvino" else on_onnx_runtime(graph)
+    texts, tagging = json.load(sys.stdin), Tagging()
+    batches = tagging.batches(texts, 256)
+    logits: list[Floats] = []
+    seconds = 0.0
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(run, map(tagging.inputs, batches[-4:])))
+        # The vectors of all the batches at once would swell the peak memory.
+        for first in range(0, len(batches), 100):
+            inputs = [tagging.inputs(batch) for batch in batches[first : first + 100]]
+            started = time.perf_counter()
+            logits += pool.map(run, inputs)
+            seconds += time.perf_counter() - started
+    found = spans(texts, batches, logits)
+    print(json.dumps({"seconds": seconds, "tokens": token_counts(batches), "spans": found}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,137 @@
+"""aspectd beside the stacks that a user could assemble, on the same reviews, cores and weights."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import stock
+import streaming
+from pipeline import Pipeline, main_with_broker
+from results import Result, Row, plot, print_table
+from tagging import Tagging, token_counts
+from workload import (
+    ASPECTD,
+    PROJECT,
+    Json,
+    Run,
+    Span,
+    analyze,
+    run,
+    semeval_reviews,
+    with_transformers,
+)
+
+ROUNDS = 3
+COPIES = 6
+LOADS = (0.1, 0.7)
+LATENCY_SECONDS = 20
+
+
+def spans_of(event: Json) -> list[Span]:
+    return [(aspect["start"], aspect["end"], aspect["polarity"]) for aspect in event["aspects"]]
+
+
+class Peers:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.reviews, self.folder = semeval_reviews(data), folder
+        self.texts = [review.record()["text"] for review in self.reviews]
+        self.records = [{"id": str(n), "text": text} for n, text in enumerate(self.texts * COPIES)]
+        (folder / "fp32.onnx").write_bytes(stock.fp32_graph().SerializeToString())
+        stock.write_dynamic_int8(folder / "int8.onnx")
+        with_transformers("save_student", folder / "student", [])
+        (folder / "reviews.jsonl").write_text("".join(json.dumps(r) + "\n" for r in self.records))
+        command = [ASPECTD, "bench", "--json", "--device=cpu", folder / "reviews.jsonl"]
+        self.own = json.loads(subprocess.check_output([*map(str, command), "--seconds=3"]))
+        trial = self.own["trials"][0]
+        self.tokens = trial["tokens_per_second"] / trial["reviews_per_second"]
+        self.padding = trial["padding_share"]
+
+    def f1(self, found: list[list[Span]]) -> float:
+        pairs = list(zip(self.reviews, map(set, found), strict=False))
+        right = sum(len(review.spans & spans) for review, spans in pairs)
+        return 200 * right / sum(len(review.spans) + len(spans) for review, spans in pairs)
+
+    def analyze(self) -> Result:
+        ran = analyze(self.records)
+        rate, f1 = len(self.records) / ran.seconds, self.f1([*map(spans_of, ran.events)])
+        return Result(rate, self.tokens, self.padding, ran.peak_megabytes, f1)
+
+    def through_kafka(self, serve: streaming.Serve, tokens: float, padding: float) -> Result:
+        rate, peak, events = streaming.drain(serve, self.records)
+        events.sort(key=lambda event: int(event["review_id"]))
+        return Result(rate, tokens, padding, peak, self.f1([*map(spans_of, events)]))
+
+    def reported(self, ran: Run, is_scored: bool = True) -> Result:
+        report = json.loads(ran.output)
+        found = [
+            [(start, end, polarity) for start, end, polarity in own] for own in report["spans"]
+        ]
+        (text, padding), count = report["tokens"], len(found)
+        rate, f1 = count / report["seconds"], self.f1(found) if is_scored else None
+        return Result(rate, text / count, padding / (text + padding), ran.peak_megabytes, f1)
+
+    def model_only(self, runtime: str, graph: str) -> Result:
+        command = [sys.executable, PROJECT / "benches/model_only.py", runtime, self.folder / graph]
+        return self.reported(run([*map(str, command)], json.dumps(self.texts * 3)))
+
+    def measure(self) -> list[Row]:
+        at_least_once, exactly_once = map(streaming.aspectd, ("at-least-once", "exactly-once"))
+        consumer = streaming.python_consumer(self.folder / "int8.onnx")
+        # The consumer's padding, in polls that are full.
+        polls = [self.texts[first : first + 128] for first in range(0, len(self.texts), 128)]
+        tagging = Tagging()
+        text, padding = token_counts([b for poll in polls for b in tagging.batches(poll, 256)])
+        own, theirs = (
+            (self.tokens, self.padding),
+            (text / len(self.texts), padding / (text + padding)),
+        )
+        peers: dict[str, Callable[[], Result]] = {
+            "aspectd analyze": self.analyze,
+            "ONNX Runtime int8, model only": lambda: self.model_only("onnxruntime", "int8.onnx"),
+            "OpenVINO bf16 or fp32, model only": lambda: self.model_only("openvino", "fp32.onnx"),
+            "aspectd run": lambda: self.through_kafka(at_least_once, *own),
+            "aspectd run, exactly once": lambda: self.through_kafka(exactly_once, *own),
+            "Python consumer": lambda: self.through_kafka(consumer, *theirs),
+        }
+        rows = {name: Row(name) for name in peers}
+        # The peers take turns, so that a slow minute on the machine falls on all of them.
+        for name in [*peers] * ROUNDS:
+            rows[name].rounds.append(peers[name]())
+            print(f"{name}: {rows[name].rounds[-1].rate:.0f} reviews/s", file=sys.stderr)
+        for name, serve in (("aspectd run", at_least_once), ("Python consumer", consumer)):
+            self.add_latencies(rows[name], serve)
+        student = with_transformers("tag", self.folder / "student", self.texts)
+        # Its head is untrained, so it has a speed but no F1.
+        base = with_transformers("tag", "FacebookAI/xlm-roberta-base", self.texts[::12])
+        slow = [
+            Row("transformers pipeline", [self.reported(student)]),
+            Row("The same, on XLM-R base", [self.reported(base, is_scored=False)]),
+        ]
+        return [*rows.values(), *slow]
+
+    def add_latencies(self, row: Row, serve: streaming.Serve) -> None:
+        with Pipeline() as pipeline, serve(pipeline) as processes:
+            # This waits out the start, and warms the broker's paths for small requests.
+            streaming.latency(pipeline, ["Good soup."], 400, 4000)
+            for rate in (load * row.rate for load in LOADS):
+                count = int(rate * LATENCY_SECONDS)
+                row.latencies.append(streaming.latency(pipeline, self.texts, rate, count))
+            row.idle = streaming.share_of_a_core(processes, 10)
+
+
+def speed(data: Path) -> None:
+    """the SemEval-2016 restaurant test reviews; the plot goes to docs/speed.svg"""
+    with tempfile.TemporaryDirectory() as folder:
+        peers = Peers(data, Path(folder))
+        rows = peers.measure()
+    limit = (peers.own["limit_tokens_per_second"] or 0) / peers.tokens
+    print(f"{peers.own['model']} on {peers.own['device']}")
+    print_table(rows, limit, peers.tokens)
+    plot(rows, limit, PROJECT / "docs/speed.svg")
+
+
+if __name__ == "__main__":
+    main_with_broker([speed])
