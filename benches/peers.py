@@ -25,7 +25,7 @@ from workload import (
 )
 
 ROUNDS = 3
-COPIES = 6
+COPIES = 5
 LOADS = (0.1, 0.7)
 LATENCY_SECONDS = 20
 
@@ -75,7 +75,7 @@ class Peers:
 
     def model_only(self, runtime: str, graph: str) -> Result:
         command = [sys.executable, PROJECT / "benches/model_only.py", runtime, self.folder / graph]
-        return self.reported(run([*map(str, command)], json.dumps(self.texts * 3)))
+        return self.reported(run([*map(str, command)], json.dumps(self.texts * 2)))
 
     def measure(self) -> list[Row]:
         at_least_once, exactly_once = map(streaming.aspectd, ("at-least-once", "exactly-once"))
@@ -97,6 +97,9 @@ class Peers:
             "Python consumer": lambda: self.through_kafka(consumer, *theirs),
         }
         rows = {name: Row(name) for name in peers}
+        # The broker shares the cores, and would otherwise compile its code while we measure.
+        with Pipeline() as pipeline, at_least_once(pipeline):
+            streaming.latency(pipeline, ["Good soup."], 400, 24_000)
         # The peers take turns, so that a slow minute on the machine falls on all of them.
         for name in [*peers] * ROUNDS:
             rows[name].rounds.append(peers[name]())
@@ -114,8 +117,8 @@ class Peers:
 
     def add_latencies(self, row: Row, serve: streaming.Serve) -> None:
         with Pipeline() as pipeline, serve(pipeline) as processes:
-            # This waits out the start, and warms the broker's paths for small requests.
-            streaming.latency(pipeline, ["Good soup."], 400, 4000)
+            # This waits out the start.
+            streaming.latency(pipeline, ["Good soup."], 100, 500)
             for rate in (load * row.rate for load in LOADS):
                 count = int(rate * LATENCY_SECONDS)
                 row.latencies.append(streaming.latency(pipeline, self.texts, rate, count))
