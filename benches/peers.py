@@ -45,9 +45,8 @@ class Peers:
         (folder / "reviews.jsonl").write_text("".join(json.dumps(r) + "\n" for r in self.records))
         command = [ASPECTD, "bench", "--json", "--device=cpu", folder / "reviews.jsonl"]
         self.own = json.loads(subprocess.check_output([*map(str, command), "--seconds=3"]))
-        trial = self.own["trials"][0]
-        self.tokens = trial["tokens_per_second"] / trial["reviews_per_second"]
-        self.padding = trial["padding_share"]
+        self.padding = self.own["trials"][0]["padding_share"]
+        self.tokens = token_counts(Tagging().batches(self.texts, 256))[0] / len(self.texts)
 
     def f1(self, found: list[list[Span]]) -> float:
         pairs = list(zip(self.reviews, map(set, found), strict=False))

@@ -12,6 +12,7 @@ use crate::review::Review;
 
 /// Twice what is usual, so that the workers never run short.
 const BYTES_PER_TOKEN: usize = 10;
+const FIRST_BYTES: usize = 4096;
 const LOADS: [f64; 2] = [0.1, 0.7];
 /// More workers or larger batches must gain this much to be worth their memory and latency.
 const WORTHWHILE: f64 = 1.03;
@@ -106,13 +107,14 @@ impl Bench<'_> {
         let engine = Engine::start_metered(self.bundle, settings, &meters)?;
         let (intake, (done, outcomes)) = (engine.intake(Lane::Main), crossbeam_channel::unbounded());
         let most_bytes = (BYTES_PER_TOKEN * engine.appetite()).min(settings.kafka.max_in_flight_bytes.get());
-        let (started, mut reviews, mut bytes) = (Instant::now(), 0, 0);
+        let (started, mut reviews, mut sent, mut finished) = (Instant::now(), 0, 0, 0);
         for review in self.drawn().take_while(|_| started.elapsed() < self.duration) {
             let (done, size) = (done.clone(), review.text.len() + 1);
             intake.submit(review, move |outcome| drop(done.send(outcome.map(|_| size))));
-            (reviews, bytes) = (reviews + 1, bytes + size);
-            while bytes > most_bytes {
-                bytes -= outcomes.recv()??;
+            (reviews, sent) = (reviews + 1, sent + size);
+            // No more waits than has been done, so that a slow model's trial still ends in time.
+            while sent - finished > most_bytes.min(FIRST_BYTES + finished) {
+                finished += outcomes.recv()??;
             }
         }
         drop(done);

@@ -20,7 +20,7 @@ const MOST_REVIEWS: usize = 10_000;
 pub struct Bench {
     /// Reviews like your own; by default the demo's, which are short
     reviews: Option<PathBuf>,
-    /// How long each measurement takes; there are up to seven
+    /// How long reviews are fed in for each measurement; there are up to seven
     #[arg(long, default_value = "5", value_parser = seconds)]
     seconds: Duration,
     /// Print every figure as JSON
