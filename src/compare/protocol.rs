@@ -68,6 +68,7 @@ pub struct Matcher {
 
 impl Matcher {
     pub fn new(lang: &str) -> Self {
+        let lang = crate::text::language::primary(lang);
         let stemmer = STEMMED.iter().find(|(code, _)| *code == lang).map(|&(_, rules)| Stemmer::create(rules));
         Self { stop_words: stop_words::lookup(lang).unwrap_or_default(), stemmer }
     }
@@ -142,7 +143,7 @@ mod tests {
             ("en", "The Pizzas!", "pizza", true),
             ("en", "bottle selection", "draft and bottle selection", false),
             ("en", "it", "they", false),
-            ("es", "atención del personal", "Atención personal", true),
+            ("es-MX", "atención del personal", "Atención personal", true),
             ("ru", "официанты", "официантов", true),
         ] {
             let matcher = Matcher::new(lang);

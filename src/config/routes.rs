@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::load::list;
 use super::{ModelSettings, Settings};
 use crate::model::generator::Constraint;
+use crate::text::language;
 
 /// What takes the reviews that match no route.
 pub const DEFAULT_ROUTE: &str = "default";
@@ -25,7 +26,18 @@ pub struct Route {
     pub decoding: Option<Constraint>,
 }
 
+impl Route {
+    pub fn primary_languages(&self) -> impl Iterator<Item = &str> {
+        self.languages.iter().map(|lang| language::primary(lang))
+    }
+}
+
 impl Settings {
+    /// Whether each input topic is held to its own share of the records in flight.
+    pub fn topics_share_room(&self) -> bool {
+        !self.model.routes.is_empty() && self.input.topics.len() > 1
+    }
+
     /// Each route, with the settings under which its model would be the default one.
     pub fn routes(&self) -> impl Iterator<Item = (&str, &Route, Self)> {
         self.model.routes.iter().map(|(key, route)| {
@@ -42,12 +54,16 @@ impl Settings {
     }
 }
 
+fn meet<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+    one == other || one.iter().any(|item| other.contains(item))
+}
+
 pub(super) fn problem(Settings { model, input, .. }: &Settings) -> Option<String> {
     let is_code = |lang: &String| (2..=3).contains(&lang.len()) && lang.bytes().all(|byte| byte.is_ascii_lowercase());
-    let meet = |one: &[String], other: &[String]| one == other || one.iter().any(|item| other.contains(item));
     model.routes.iter().find_map(|(key, route)| {
         let rival = model.routes.iter().find(|(other_key, other)| {
-            *other_key != key && meet(&route.topics, &other.topics) && meet(&route.languages, &other.languages)
+            let [ours, theirs]: [Vec<_>; 2] = [route, other].map(|route| route.primary_languages().collect());
+            *other_key != key && meet(&route.topics, &other.topics) && meet(&ours, &theirs)
         });
         let problem = if key == DEFAULT_ROUTE {
             "has the name of the model that takes the other reviews".to_owned()
@@ -78,7 +94,7 @@ mod tests {
             ("a.path = 'x'", "needs topics or languages"),
             ("a.topics = 'other'", "not among input.topics"),
             ("a.languages = 'pt-BR'", "no region"),
-            ("a.languages = ['fr', 'es']\nb.languages = 'es'", "the same reviews"),
+            ("a.languages = ['fr', 'es']\nb.languages = 'spa'", "the same reviews"),
         ] {
             assert!(load(routes).unwrap_err().0.contains(cause), "{routes}");
         }

@@ -25,7 +25,7 @@ impl Router {
                 && (route.languages.is_empty() || {
                     let given = review.lang.get_or_insert_with(|| language::detect(&review.text).to_owned());
                     let lang = language::known_or_detected(Some(given), &review.text);
-                    route.languages.iter().any(|named| named == language::primary(lang))
+                    route.primary_languages().any(|named| named == language::primary(lang))
                 })
         };
         self.routes.iter().find(matches).map_or(&self.default, |(_, intake)| intake)

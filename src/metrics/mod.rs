@@ -137,7 +137,7 @@ impl Builder {
 
 /// A bounded label, whatever language a record claimed.
 fn language_label(lang: &str) -> &str {
-    let primary = lang.split('-').next().unwrap_or(lang);
+    let primary = crate::text::language::primary(lang);
     let is_known = primary == crate::text::language::UNDETERMINED || isolang::Language::from_639_1(primary).is_some();
     if is_known { primary } else { "other" }
 }

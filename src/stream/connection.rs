@@ -34,6 +34,7 @@ pub struct Connection {
     common: BTreeMap<String, Secret>,
     /// The same through every reconnection, so that a new producer ends its forerunner's transaction.
     transactional_id: String,
+    shares_room: bool,
     pub registry: Option<SchemaRegistry>,
 }
 
@@ -63,7 +64,8 @@ impl Connection {
         }
         let instance = kafka.instance_id.clone().unwrap_or_else(crate::random_id);
         let transactional_id = format!("{}-{instance}", kafka.group);
-        Ok(Self { kafka, common, transactional_id, registry: SchemaRegistry::new(&settings.schema_registry)? })
+        let registry = SchemaRegistry::new(&settings.schema_registry)?;
+        Ok(Self { kafka, common, transactional_id, shares_room: settings.topics_share_room(), registry })
     }
 
     /// Finds properties that are right alone and wrong together, which only making the clients shows.
@@ -131,6 +133,10 @@ impl Connection {
             ("fetch.queue.backoff.ms", "20"),
             ("topic.metadata.refresh.interval.ms", "30000"),
         ];
+        // A partition that resumes after a pause waits for the fetch that the idle topics hold open.
+        if self.shares_room {
+            defaults.push(("fetch.wait.max.ms", "50"));
+        }
         // Under KIP-848 the broker sets these, and the client refuses them.
         let protocol = self.kafka.consumer_properties.0.get("group.protocol").or(self.common.get("group.protocol"));
         if protocol.is_none_or(|protocol| protocol.expose() != "consumer") {

@@ -6,6 +6,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::shares::Load;
+
 pub type Partition = (String, i32);
 
 /// Names a record within one assignment of its partition. After a revocation it names nothing,
@@ -61,10 +63,9 @@ impl<T> Ledger<T> {
         self.bytes
     }
 
-    /// The records and the bytes in hand from one topic.
-    pub fn of_topic(&self, topic: &str) -> (usize, usize) {
-        let lanes = self.lanes.values().filter(|lane| lane.partition.0 == topic);
-        lanes.fold((0, 0), |(records, bytes), lane| (records + lane.entries.len(), bytes + lane.bytes))
+    /// What is in hand from each assigned partition.
+    pub fn loads(&self) -> impl Iterator<Item = (&Partition, Load)> + Clone {
+        self.lanes.values().map(|lane| (&lane.partition, Load { records: lane.entries.len(), bytes: lane.bytes }))
     }
 
     pub fn partitions(&self) -> usize {

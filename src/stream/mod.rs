@@ -11,6 +11,7 @@ mod pump;
 mod record;
 pub mod replay;
 mod scan;
+mod shares;
 mod sink;
 mod source;
 mod writer;

@@ -13,6 +13,7 @@ use super::ledger::{Ledger, Partition, Ticket};
 use super::preflight::Destination;
 use super::processed::Processed;
 use super::processor::{Finisher, Processor};
+use super::shares::{self, Load};
 use super::sink::Sink;
 use super::source::{Polled, Source};
 use super::writer::{Records, Writer};
@@ -129,18 +130,13 @@ impl Pump {
             || self.ledger.bytes() >= kafka.max_in_flight_bytes.get()
     }
 
-    /// With routes, each topic has an equal share of the room, or a slow model's backlog would
-    /// fill all of it. A pause costs a new fetch, so it lasts until half of the share is free.
-    fn keep_to_share(&mut self, topic: &str) -> Result<()> {
-        let Settings { kafka, input, model, .. } = &self.daemon.settings;
-        if model.routes.is_empty() || input.topics.len() == 1 {
+    fn keep_to_shares(&mut self) -> Result<()> {
+        let Settings { kafka, input, .. } = &self.daemon.settings;
+        if !self.daemon.settings.topics_share_room() {
             return Ok(());
         }
-        let parts = input.topics.len() * if self.source.is_held(topic) { 2 } else { 1 };
-        let (records, bytes) = self.ledger.of_topic(topic);
-        let is_full =
-            records * parts >= kafka.max_in_flight_records.get() || bytes * parts >= kafka.max_in_flight_bytes.get();
-        self.source.set_held(topic, is_full)
+        let room = Load { records: kafka.max_in_flight_records.get(), bytes: kafka.max_in_flight_bytes.get() };
+        self.source.set_held(shares::to_hold(self.ledger.loads(), self.source.held(), room, input.topics.len()))
     }
 
     /// A paused consumer still polls, which keeps its place in the group.
@@ -148,7 +144,7 @@ impl Pump {
         if self.handover.is_some() {
             return Ok(());
         }
-        self.daemon.clone().settings.input.topics.iter().try_for_each(|topic| self.keep_to_share(topic))?;
+        self.keep_to_shares()?;
         let has_waited = self.source.is_paused() || self.last_poll.elapsed() > LONGEST_WITHOUT_POLL;
         self.source.set_paused(self.daemon.is_stopping() || (self.is_full() && has_waited))?;
         let mut empty_polls = 0;
@@ -168,7 +164,7 @@ impl Pump {
                 let partition = (record.source.topic.clone(), record.source.partition);
                 if let Some(ticket) = self.ledger.receive(&partition, record.source.offset, record.size()) {
                     self.processor.submit(ticket, record)?;
-                    self.keep_to_share(&partition.0)?;
+                    self.keep_to_shares()?;
                 }
             }
             Polled::Assigned(partitions) => {
@@ -221,8 +217,7 @@ impl Pump {
         let metrics = &self.daemon.metrics;
         metrics.in_flight.set(self.ledger.records() as i64);
         metrics.assigned_partitions.set(self.ledger.partitions() as i64);
-        let is_any_held = self.daemon.settings.input.topics.iter().any(|topic| self.source.is_held(topic));
-        metrics.paused.set((self.source.is_paused() || is_any_held).into());
+        metrics.paused.set((self.source.is_paused() || !self.source.held().is_empty()).into());
         self.daemon.health.beat();
         Ok(())
     }

@@ -86,12 +86,16 @@ fn answer(consumer: &BaseConsumer<Callbacks>, is_assigning: bool, partitions: &T
     }
 }
 
+fn partitions(list: &TopicPartitionList) -> impl Iterator<Item = Partition> {
+    list.elements().into_iter().map(|element| (element.topic().to_owned(), element.partition()))
+}
+
 pub struct Source {
     consumer: BaseConsumer<Callbacks>,
     revoking: Option<TopicPartitionList>,
     is_paused: bool,
-    /// Topics that stay paused while the others are read.
-    held: BTreeSet<String>,
+    /// These stay paused while the others are read.
+    held: BTreeSet<Partition>,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
     session_ended: Option<Instant>,
@@ -125,8 +129,7 @@ impl Source {
         else {
             return Ok(None);
         };
-        let partitions =
-            list.elements().iter().map(|element| (element.topic().to_owned(), element.partition())).collect();
+        let partitions = partitions(&list).collect();
         if !is_assigning {
             self.revoking = Some(list);
             let is_lost = self.consumer.assignment_lost();
@@ -141,7 +144,7 @@ impl Source {
         self.check_membership()?;
         answer(&self.consumer, true, &list).context("cannot take the assigned partitions")?;
         // A partition remembers a pause from an earlier assignment.
-        self.apply_pause(&list, None)?;
+        self.apply_pause(&list, |_| true)?;
         Ok(Some(Polled::Assigned(partitions)))
     }
 
@@ -187,26 +190,27 @@ impl Source {
         if std::mem::replace(&mut self.is_paused, is_paused) == is_paused {
             return Ok(());
         }
-        self.apply_pause(&self.consumer.assignment()?, None)
+        self.apply_pause(&self.consumer.assignment()?, |_| true)
     }
 
-    pub fn is_held(&self, topic: &str) -> bool {
-        self.held.contains(topic)
+    pub fn held(&self) -> &BTreeSet<Partition> {
+        &self.held
     }
 
-    pub fn set_held(&mut self, topic: &str, is_held: bool) -> Result<()> {
-        if is_held == self.is_held(topic) {
+    pub fn set_held(&mut self, held: BTreeSet<Partition>) -> Result<()> {
+        let changed = &held ^ &self.held;
+        if changed.is_empty() {
             return Ok(());
         }
-        let _ = if is_held { self.held.insert(topic.to_owned()) } else { self.held.remove(topic) };
-        self.apply_pause(&self.consumer.assignment()?, Some(topic))
+        self.held = held;
+        self.apply_pause(&self.consumer.assignment()?, |partition| changed.contains(partition))
     }
 
-    fn apply_pause(&self, list: &TopicPartitionList, only_topic: Option<&str>) -> Result<()> {
+    fn apply_pause(&self, list: &TopicPartitionList, applies: impl Fn(&Partition) -> bool) -> Result<()> {
         let (mut paused, mut resumed) = (TopicPartitionList::new(), TopicPartitionList::new());
-        for element in list.elements().iter().filter(|element| only_topic.is_none_or(|only| only == element.topic())) {
-            let side = if self.is_paused || self.is_held(element.topic()) { &mut paused } else { &mut resumed };
-            side.add_partition(element.topic(), element.partition());
+        for partition in partitions(list).filter(applies) {
+            let side = if self.is_paused || self.held.contains(&partition) { &mut paused } else { &mut resumed };
+            side.add_partition(&partition.0, partition.1);
         }
         self.consumer.pause(&paused).and_then(|()| self.consumer.resume(&resumed)).context("cannot pause or resume")
     }

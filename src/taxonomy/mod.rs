@@ -142,7 +142,7 @@ impl Taxonomy {
 }
 
 fn primary(tag: &str) -> &str {
-    match tag.split('-').next().unwrap_or(tag) {
+    match crate::text::language::primary(tag) {
         "no" => "nb",
         lang => lang,
     }

@@ -37,9 +37,10 @@ pub fn known_or_detected<'a>(given: Option<&'a str>, text: &str) -> &'a str {
     given.filter(|&lang| lang != UNDETERMINED).unwrap_or_else(|| detect(text))
 }
 
-/// `pt` of `pt-BR`.
+/// `pt` of `pt-BR` or of `por`.
 pub fn primary(tag: &str) -> &str {
-    tag.split('-').next().unwrap_or(tag)
+    let code = tag.split('-').next().unwrap_or(tag);
+    Some(two_letters(code)).filter(|&short| short != UNDETERMINED).unwrap_or(code)
 }
 
 fn two_letters(code: &str) -> &'static str {
@@ -53,6 +54,14 @@ fn two_letters(code: &str) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tag_comes_down_to_its_shortest_code() {
+        assert_eq!(
+            ["pt-BR", "por", "cmn-Hans", "es", "fil", "und"].map(primary),
+            ["pt", "pt", "zh", "es", "fil", "und"]
+        );
+    }
 
     #[test]
     fn short_reviews_get_their_language() {
