@@ -1,6 +1,6 @@
 //! `aspectd data`: getting, converting and translating labelled data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
+use super::flags::ensure_apart;
 use crate::config::{Settings, UsageError};
 use crate::corpus::fetch::Catalogue;
 use crate::corpus::{self, Example, LabelledFormat};
@@ -75,17 +76,12 @@ impl Files {
     }
 
     fn read(&self) -> Result<Vec<Example>> {
-        let place = |file: &PathBuf| file.canonicalize().ok();
-        let is_overwritten = self
-            .out
-            .as_ref()
-            .and_then(place)
-            .is_some_and(|out| self.files.iter().filter_map(place).any(|file| file == out));
-        ensure!(!is_overwritten, UsageError("--out names one of the input files".to_owned()));
-        let examples = corpus::read_all(&self.files)?;
-        let lost: usize = examples.iter().map(|example| example.lost_labels).sum();
-        if lost > 0 {
-            tracing::warn!("{lost} labels name a term that is not in their text, and were left out");
+        ensure_apart("--out", self.out.as_deref(), &self.files)?;
+        let mut examples = corpus::read_all(&self.files)?;
+        // Once written, such a sentence would look fully labelled, and teach a model to miss its aspect.
+        let incomplete = examples.extract_if(.., |example| example.lost_labels > 0).count();
+        if incomplete > 0 {
+            tracing::warn!("the {incomplete} sentences that had those labels were left out too");
         }
         Ok(examples)
     }
@@ -164,9 +160,9 @@ impl Fetch {
 pub struct Project {
     #[command(flatten)]
     files: Files,
-    /// The language of the files
-    #[arg(long, value_name = "LANG", default_value = "en")]
-    from: String,
+    /// The language of the files; by default the one that they name, or else en
+    #[arg(long, value_name = "LANG")]
+    from: Option<String>,
     /// The languages to translate into, with commas between
     #[arg(long, value_name = "LANG", required = true, value_delimiter = ',')]
     to: Vec<String>,
@@ -213,10 +209,11 @@ impl Project {
             .or(command.map(Backend::Command))
             .or(libretranslate.map(Backend::LibreTranslate))
             .or(google.map(Backend::Google));
-        let translator = Translator { backend: backend.context("name a translator")?, from: &self.from, settings };
 
         let mut examples = self.files.read()?;
         examples.retain(|example| !example.text.trim().is_empty());
+        let from = self.from.as_deref().map_or_else(|| language_of(&examples), Ok)?;
+        let translator = Translator { backend: backend.context("name a translator")?, from, settings };
         let marked: Vec<_> = examples.iter().map(|example| Marked::new(example, &pairs)).collect();
         let lines: Vec<&str> = marked.iter().flatten().map(|marked| &*marked.text).collect();
         let mut projected = Vec::new();
@@ -246,8 +243,21 @@ impl Project {
                 dropped[&Dropped::MarksLost],
                 dropped[&Dropped::TooFewMarks],
             );
+            ensure!(
+                with_aspects(kept) > 0 || (with_aspects(&examples) == 0 && !kept.is_empty()),
+                "no sentence kept its marks in {to}; try other --marks, or another translator"
+            );
         }
-        ensure!(!projected.is_empty(), "no sentence kept its marks; try other --marks, or another translator");
         self.files.write(&projected, LabelledFormat::Jsonl)
     }
+}
+
+fn language_of(examples: &[Example]) -> Result<&str> {
+    let languages: BTreeSet<_> =
+        examples.iter().filter_map(|example| example.lang.as_deref()?.split('-').next()).collect();
+    ensure!(
+        languages.len() <= 1,
+        UsageError(format!("the files hold the languages {languages:?}; project each by itself, or give --from"))
+    );
+    Ok(languages.first().unwrap_or(&"en"))
 }

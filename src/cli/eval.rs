@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::flags::ModelFlags;
+use super::flags::{ModelFlags, ensure_apart};
 use crate::config::Settings;
 use crate::corpus;
 use crate::engine::Engine;
@@ -36,6 +36,7 @@ pub struct Eval {
 impl Eval {
     pub fn run(self, mut settings: Settings) -> Result<ExitCode> {
         self.model.apply(&mut settings);
+        ensure_apart("--report", self.report.as_deref(), &self.data)?;
         let examples = corpus::read_all(&self.data)?;
         let bundle = chosen_bundle(&settings.model)?;
         let other =

@@ -1,15 +1,24 @@
 //! Flags that several commands share. Each overrides a setting.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use clap::Args;
 use encoding_rs::Encoding;
 
-use crate::config::Settings;
+use crate::config::{Settings, UsageError};
 use crate::format::Mapping;
 use crate::format::files::{FileFormat, FileReader};
 use crate::model::Device;
 use crate::model::generator::Constraint;
+
+/// Refuses an output that would overwrite an input.
+pub fn ensure_apart(flag: &str, out: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
+    let out = out.and_then(|out| out.canonicalize().ok());
+    let is_overwritten = out.is_some() && inputs.iter().any(|file| file.canonicalize().ok() == out);
+    ensure!(!is_overwritten, UsageError(format!("{flag} names one of the input files")));
+    Ok(())
+}
 
 #[derive(Args)]
 pub struct ModelFlags {

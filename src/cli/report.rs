@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 
-use crate::config::{Settings, UsageError};
+use crate::config::Settings;
 use crate::format::encoding::as_utf8;
 use crate::format::files::JsonValues;
 use crate::report::{self, Counts};
@@ -32,9 +32,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self, settings: &Settings) -> Result<ExitCode> {
-        let out = self.out.as_ref().and_then(|out| out.canonicalize().ok());
-        let is_overwritten = out.is_some() && self.files.iter().any(|file| file.canonicalize().ok() == out);
-        ensure!(!is_overwritten, UsageError("--out names one of the input files".to_owned()));
+        super::flags::ensure_apart("--out", self.out.as_deref(), &self.files)?;
         let mut counts = Counts::new(Taxonomy::new(&settings.taxonomy)?, self.by);
         let mut bad = 0;
         for file in &self.files {

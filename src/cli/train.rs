@@ -49,7 +49,8 @@ impl Train {
         recipe.target = self.target.or(recipe.target);
         recipe.seed = self.seed.unwrap_or(recipe.seed);
         let recipe = recipe.with_target_filled_in();
-        let (sets, _) = train::gather(&recipe, &self.data.or(data_dir).unwrap_or_else(|| settings.data_dir()))?;
+        let root = self.data.or(data_dir).unwrap_or_else(|| settings.data_dir());
+        let (sets, _) = train::gather(&recipe, &root, &settings.input)?;
         let live = recipe.uses_live_model().then(|| chosen_bundle(&settings.model)).transpose()?;
         let folders = Folders {
             work: self.work.unwrap_or_else(|| settings.cache_dir().join("train").join(&recipe.name)),

@@ -26,18 +26,18 @@ pub fn parse(content: &str, path: &Path) -> Result<Vec<Example>> {
 
 /// The set keeps `<domain>/<language>/<split>.txt`, line for line in each language.
 fn english_file(path: &Path) -> Option<String> {
+    let path = std::path::absolute(path).ok()?;
     read_text(&path.parent()?.parent()?.join("en").join(path.file_name()?)).ok()
 }
 
 fn parse_line(line: &str) -> Result<Example> {
     let (text, triples) = line.rsplit_once("####").context("no #### between the text and its labels")?;
     let mut example = Example { text: text.to_owned(), matching: Matching::Terms, ..Example::default() };
-    for triple in triples.split("']").filter(|triple| triple.contains(char::is_alphanumeric)) {
-        let (term, spelling) = term_and_polarity(triple).unwrap_or_default();
+    for (term, spelling) in terms_and_polarities(triples) {
         if term.eq_ignore_ascii_case("null") || spelling == "conflict" {
             continue;
         }
-        let Some(polarity) = Polarity::parse(spelling) else {
+        let Some(polarity) = Polarity::parse(&spelling) else {
             example.lost_labels += 1;
             continue;
         };
@@ -67,9 +67,18 @@ fn occurrences(text: &str, term: &str) -> Vec<ByteSpan> {
     spans
 }
 
+/// A triple that cannot be read comes back empty.
+fn terms_and_polarities(triples: &str) -> Vec<(String, String)> {
+    if let Ok(triples) = serde_json::from_str::<Vec<[String; 3]>>(triples) {
+        return triples.into_iter().map(|[term, _, spelling]| (term.trim().to_owned(), spelling)).collect();
+    }
+    let triples = triples.split("']").filter(|triple| triple.contains(char::is_alphanumeric));
+    triples.map(|triple| term_and_polarity(triple).unwrap_or_default()).collect()
+}
+
 /// The labels look like Python, but 862 lines of the set leave quotes unescaped or brackets
 /// unmatched, so each triple is read from its right, where the fields are plain.
-fn term_and_polarity(triple: &str) -> Option<(String, &str)> {
+fn term_and_polarity(triple: &str) -> Option<(String, String)> {
     let (rest, spelling) = triple.rsplit_once('\'')?;
     let (term, _category) = rest.trim_end().strip_suffix(',')?.rsplit_once(',')?;
     let term = term
@@ -77,7 +86,7 @@ fn term_and_polarity(triple: &str) -> Option<(String, &str)> {
         .trim_end()
         .strip_prefix(['\'', '"'])?
         .strip_suffix(['\'', '"'])?;
-    Some((term.trim().replace("\\'", "'").replace("\\\\", "\\"), spelling))
+    Some((term.trim().replace("\\'", "'").replace("\\\\", "\\"), spelling.to_owned()))
 }
 
 /// Categories are not kept, so each is written as `NULL`.

@@ -10,16 +10,20 @@ mod words;
 mod write;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub use hold_out::{HoldOut, likeness};
 pub use jsonl::parse_line;
 pub use write::{LabelledFormat, write};
 
+use crate::config::InputSettings;
+use crate::format::Mapping;
 use crate::format::encoding::read_text;
-use crate::review::{ByteSpan, Polarity};
+use crate::format::files::{FileReader, FileRecord};
+use crate::review::{ByteSpan, Polarity, Review};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label {
@@ -67,24 +71,60 @@ impl Example {
 }
 
 pub fn read_all(files: &[PathBuf]) -> Result<Vec<Example>> {
-    Ok(files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat())
+    let examples = files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat();
+    let lost: usize = examples.iter().map(|example| example.lost_labels).sum();
+    if lost > 0 {
+        tracing::warn!("{lost} labels are malformed or name a term that is not in their text, and were left out");
+    }
+    Ok(examples)
+}
+
+fn format_of(content: &str) -> Option<LabelledFormat> {
+    let first_line = content.lines().map(str::trim).find(|line| !line.is_empty())?;
+    if first_line.contains("####[") && !first_line.starts_with("{\"") {
+        Some(LabelledFormat::Mabsa)
+    } else if words::is_tagged_word(first_line) {
+        Some(LabelledFormat::Words)
+    } else if first_line.starts_with('<') {
+        Some(LabelledFormat::Semeval)
+    } else {
+        first_line.starts_with('{').then_some(LabelledFormat::Jsonl)
+    }
+}
+
+/// Whether the file looks like labelled data, as opposed to plain reviews.
+pub fn is_labelled(path: &Path) -> Result<bool> {
+    let content = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(match format_of(&content) {
+        Some(LabelledFormat::Jsonl) => content.lines().any(|line| parse_line(line).is_ok()),
+        Some(LabelledFormat::Semeval) => content.contains("<sentence"),
+        format => format.is_some(),
+    })
+}
+
+/// Reads any file that `analyze` reads, as examples without labels.
+pub fn read_reviews(path: &Path, input: &InputSettings) -> Result<Vec<Example>> {
+    let reader = FileReader { mapping: Mapping(input.clone()), format: None, encoding: None };
+    let example = |record: io::Result<FileRecord>| {
+        let FileRecord { line, review, .. } = record?;
+        let Review { id, text, lang, .. } = review.map_err(|cause| anyhow!("line {line}: {cause}"))?;
+        Ok(Example { id, text, lang: lang.or_else(|| language_in_path(path)), ..Example::default() })
+    };
+    let examples = reader.open(path).and_then(|records| records.map(example).collect());
+    examples.with_context(|| format!("cannot read reviews from {}", path.display()))
 }
 
 /// Reads a labelled file of any known format.
 pub fn read(path: &Path) -> Result<Vec<Example>> {
     let parse = || {
         let content = read_text(path)?;
-        let first_line = content.lines().map(str::trim).find(|line| !line.is_empty()).context("the file is empty")?;
-        if first_line.contains("####[") && !first_line.starts_with("{\"") {
-            mabsa::parse(&content, path)
-        } else if words::is_tagged_word(first_line) {
-            words::parse(&content)
-        } else if first_line.starts_with('<') {
-            semeval::parse(&content)
-        } else if first_line.starts_with('{') {
-            jsonl::parse(&content)
-        } else {
-            bail!("not SemEval XML, JSON Lines, M-ABSA or one word a line; docs/training.md describes each")
+        ensure!(!content.trim().is_empty(), "the file is empty");
+        match format_of(&content) {
+            Some(LabelledFormat::Mabsa) => mabsa::parse(&content, path),
+            Some(LabelledFormat::Words) => words::parse(&content),
+            Some(LabelledFormat::Semeval) => semeval::parse(&content),
+            Some(LabelledFormat::Jsonl) => jsonl::parse(&content),
+            None => bail!("not SemEval XML, JSON Lines, M-ABSA or one word a line; docs/training.md describes each"),
         }
     };
     let mut examples = parse().with_context(|| format!("cannot read labelled data from {}", path.display()))?;

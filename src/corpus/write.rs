@@ -8,7 +8,7 @@ use super::{Example, jsonl, mabsa, semeval, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum LabelledFormat {
-    /// aspectd's own JSON Lines, which loses nothing
+    /// aspectd's own JSON Lines
     Jsonl,
     /// SemEval-2016 XML
     Semeval,

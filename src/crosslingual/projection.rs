@@ -27,6 +27,10 @@ fn narrow(character: char) -> char {
     }
 }
 
+fn is_either((open, close): MarkPair, character: char) -> bool {
+    [narrow(open), narrow(close)].contains(&narrow(character))
+}
+
 pub struct Marked<'a> {
     /// On one line, ready to translate.
     pub text: String,
@@ -37,8 +41,7 @@ pub struct Marked<'a> {
 impl<'a> Marked<'a> {
     /// Uses only pairs that the text does not hold already.
     pub fn new(source: &'a Example, pairs: &[MarkPair]) -> Result<Self, Dropped> {
-        let is_free =
-            |pair: &MarkPair| !source.text.chars().any(|character| [pair.0, pair.1].contains(&narrow(character)));
+        let is_free = |&pair: &MarkPair| !source.text.chars().any(|character| is_either(pair, character));
         let labels = source.disjoint_labels();
         let aspects: Vec<_> = pairs.iter().copied().filter(is_free).zip(labels.iter().copied()).collect();
         if aspects.len() < labels.len() {
@@ -61,9 +64,8 @@ impl<'a> Marked<'a> {
             translation_of: Some(source.text.clone()),
             ..Example::default()
         };
-        let opened_by = |character| self.aspects.iter().find(|((open, _), _)| *open == narrow(character));
-        let is_mark =
-            |character| self.aspects.iter().any(|((open, close), _)| [*open, *close].contains(&narrow(character)));
+        let opened_by = |character| self.aspects.iter().find(|((open, _), _)| narrow(*open) == narrow(character));
+        let is_mark = |character| self.aspects.iter().any(|&(pair, _)| is_either(pair, character));
         let mut rest = translation.trim();
         while let Some((at, mark)) = rest.char_indices().find(|&(_, character)| is_mark(character)) {
             let ((_, close), label) = opened_by(mark).ok_or(Dropped::MarksLost)?;
@@ -71,7 +73,7 @@ impl<'a> Marked<'a> {
             let (end, closing) =
                 inside.char_indices().find(|&(_, character)| is_mark(character)).ok_or(Dropped::MarksLost)?;
             let term = inside[..end].trim();
-            if narrow(closing) != *close
+            if narrow(closing) != narrow(*close)
                 || term.is_empty()
                 || example.original_spans.values().any(|&span| span == label.span)
             {
@@ -131,6 +133,13 @@ mod tests {
     fn labels_follow_their_marks_in_any_order_or_width() {
         assert_eq!(recover("( Thé ) raté, bonne[soupe]").unwrap(), "Thé raté, bonne soupe|Thé/negative|soupe/positive");
         assert_eq!(recover("好【汤】，（茶）差").unwrap(), "好汤，茶差|汤/positive|茶/negative");
+    }
+
+    #[test]
+    fn wide_brackets_can_be_the_marks() {
+        let source = example("");
+        let marked = Marked::new(&source, &[('【', '】'), ('（', '）')]).unwrap();
+        assert_eq!(marked.recover(&marked.text, "xx").unwrap().labels, source.labels);
     }
 
     #[test]

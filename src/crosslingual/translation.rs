@@ -45,6 +45,11 @@ impl Translator<'_> {
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect();
 
+        let cached = lines.iter().filter(|&&line| known.contains_key(line)).count();
+        if cached > 0 {
+            tracing::info!("{to}: {cached} lines are cached; to translate them again, delete {}", file.display());
+        }
+
         let mut seen = HashSet::new();
         let wanted: Vec<&str> =
             lines.iter().copied().filter(|line| !known.contains_key(*line) && seen.insert(*line)).collect();

@@ -31,7 +31,7 @@ impl Estimate {
 #[derive(Debug, Serialize)]
 pub struct Estimates {
     pub languages: BTreeMap<String, Estimate>,
-    /// Of the plain mean of the languages.
+    /// Of the plain mean of the languages that have labels.
     pub mean: Estimate,
 }
 
@@ -40,6 +40,8 @@ pub struct Estimates {
 pub fn f1(judged: &[Judged], baseline: Option<&[Judged]>) -> Estimates {
     let baseline = baseline.map(counts_by_language).unwrap_or_default();
     let counts = counts_by_language(judged);
+    let has_labels = |own: &[Counts]| own.iter().any(|counts| counts.labelled > 0);
+    let scored = counts.values().filter(|own| has_labels(own)).count() as f64;
     let (mut mean, mut means) = (0.0, vec![0.0; RESAMPLES]);
     let mut languages = BTreeMap::new();
     for (lang, own) in &counts {
@@ -54,8 +56,10 @@ pub fn f1(judged: &[Judged], baseline: Option<&[Judged]>) -> Estimates {
         let resample = |_| score(&own.iter().map(|_| random.usize(..own.len())).collect::<Vec<_>>());
         let resampled: Vec<f64> = (0..RESAMPLES).map(resample).collect();
         let value = score(&(0..own.len()).collect::<Vec<_>>());
-        mean += value / counts.len() as f64;
-        means.iter_mut().zip(&resampled).for_each(|(mean, score)| *mean += score / counts.len() as f64);
+        if has_labels(own) {
+            mean += value / scored;
+            means.iter_mut().zip(&resampled).for_each(|(mean, score)| *mean += score / scored);
+        }
         languages.insert(lang.clone(), Estimate::new(value, resampled));
     }
     Estimates { languages, mean: Estimate::new(mean, means) }

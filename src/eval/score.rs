@@ -69,7 +69,7 @@ impl Serialize for Counts {
 #[derive(Debug, Serialize)]
 pub struct Scores {
     pub examples: usize,
-    /// The plain mean of the languages' F1.
+    /// The plain mean of the F1 of the languages that have labels.
     pub mean_f1: f64,
     pub overall: Counts,
     pub languages: BTreeMap<String, Counts>,
@@ -83,9 +83,11 @@ impl Scores {
             counts_by_language(judged).into_iter().map(|(lang, counts)| (lang, counts.into_iter().sum())).collect();
         let of_polarity =
             |wanted| (wanted, judged.iter().map(|judged| Counts::of(judged, |polarity| polarity == wanted)).sum());
+        let scored: Vec<_> =
+            languages.values().filter(|counts| counts.labelled > 0).map(|counts| counts.f1()).collect();
         Self {
             examples: judged.len(),
-            mean_f1: languages.values().map(|counts| counts.f1()).sum::<f64>() / languages.len().max(1) as f64,
+            mean_f1: scored.iter().fold(0.0, |sum, f1| sum + f1) / scored.len().max(1) as f64,
             overall: languages.values().copied().sum(),
             polarities: Polarity::ALL.map(of_polarity).into(),
             calibration_error: calibration::error(&calibration::outcomes(judged)),

@@ -21,7 +21,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn gather(Plan { mut recipe, data_dir }: Plan, settings: &Settings) -> Result<Self> {
-        let (mut sets, hold_out) = train::gather(&recipe, &data_dir)?;
+        let (mut sets, hold_out) = train::gather(&recipe, &data_dir, &settings.input)?;
         let corrections = Corrections::gather(settings)?;
         let corrected = corrections.examples();
         let wants = |fresh| recipe.data.values().any(|data| data.from == Some(fresh));

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::recipe::Recipe;
 use crate::checksum;
+use crate::config::InputSettings;
 use crate::corpus::{self, Example, HoldOut};
 use crate::model::generator::Wording;
 use crate::model::manifest::DataRecord;
@@ -28,7 +29,7 @@ pub struct DataSet {
 pub type DataSets = BTreeMap<String, DataSet>;
 
 /// The data that is in files, and the sentences that nothing may train on.
-pub fn gather(recipe: &Recipe, root: &Path) -> Result<(DataSets, HoldOut)> {
+pub fn gather(recipe: &Recipe, root: &Path, input: &InputSettings) -> Result<(DataSets, HoldOut)> {
     let mut hold_out = sentences_of(root, &recipe.hold_out)?;
     let mut sets = BTreeMap::new();
     for name in recipe.dev.iter().chain(&recipe.test) {
@@ -36,9 +37,11 @@ pub fn gather(recipe: &Recipe, root: &Path) -> Result<(DataSets, HoldOut)> {
         hold_out.extend(&set.examples);
         sets.insert(name.clone(), set);
     }
-    for name in recipe.data.keys().filter(|name| !recipe.is_held_out(name) && recipe.data[*name].from.is_none()) {
-        let set = read(recipe, name, root, &hold_out)?;
-        tracing::info!(data = name, examples = set.record.examples, held_out = set.record.held_out, "gathered");
+    for (name, data) in recipe.data.iter().filter(|(name, data)| !recipe.is_held_out(name) && data.from.is_none()) {
+        let set = read(recipe, name, root, &hold_out, data.unlabelled.then_some(input))?;
+        let with_lost_labels = set.examples.iter().filter(|example| example.lost_labels > 0).count();
+        let DataRecord { examples, held_out, .. } = set.record;
+        tracing::info!(data = name, examples, held_out, with_lost_labels, "gathered");
         sets.insert(name.clone(), set);
     }
     Ok((sets, hold_out))
@@ -52,7 +55,7 @@ pub fn read_held_out(recipe: &Recipe, name: &str, root: &Path) -> Result<DataSet
         }
         Ok(set)
     };
-    let set = read(recipe, name, root, &HoldOut::default()).and_then(whole);
+    let set = read(recipe, name, root, &HoldOut::default(), None).and_then(whole);
     set.with_context(|| format!("the held-out set {name} cannot be read"))
 }
 
@@ -64,21 +67,35 @@ fn sentences_of(root: &Path, patterns: &[String]) -> Result<HoldOut> {
     Ok(sentences)
 }
 
-fn read(recipe: &Recipe, name: &str, root: &Path, hold_out: &HoldOut) -> Result<DataSet> {
+/// With `reviews`, which says how to read them, files of plain reviews are taken too.
+fn read(
+    recipe: &Recipe,
+    name: &str,
+    root: &Path,
+    hold_out: &HoldOut,
+    reviews: Option<&InputSettings>,
+) -> Result<DataSet> {
     let data = &recipe.data[name];
     let mut examples = Vec::new();
     let mut checksums = String::new();
+    // A retraining recipe's held-out sets include the user's own, which are whole reviews.
+    let mut has_whole_reviews = recipe.data.values().any(|data| data.from.is_some());
     for file in corpus::find(root, &data.files)? {
-        examples.extend(corpus::read(&file)?);
+        match reviews {
+            Some(input) if !corpus::is_labelled(&file)? => {
+                has_whole_reviews = true;
+                examples.extend(corpus::read_reviews(&file, input)?);
+            }
+            _ => examples.extend(corpus::read(&file)?),
+        }
         checksums += &checksum(fs::read(&file)?);
     }
     if !data.also_in.is_empty() {
         let wanted = sentences_of(root, &data.also_in)?;
         examples.retain(|example| wanted.contains(example));
     }
-    // A retraining recipe's held-out sets include the user's own, which are whole reviews.
-    let is_retraining = recipe.data.values().any(|data| data.from.is_some());
-    let is_held_out = |example: &Example| hold_out.contains(example) || (is_retraining && hold_out.overlaps(example));
+    let is_held_out =
+        |example: &Example| hold_out.contains(example) || (has_whole_reviews && hold_out.overlaps(example));
     let set = DataSet::new(recipe, name, examples, checksum(checksums), is_held_out);
     ensure!(!set.examples.is_empty(), "data.{name} has no examples left, with {} held out", set.record.held_out);
     Ok(set)
@@ -145,5 +162,40 @@ impl DataSet {
         let file = folder.join(format!("{name}-{}.jsonl", &checksum(&lines)[..12]));
         fs::write(&file, lines)?;
         Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unlabelled_data_may_be_plain_reviews_and_is_still_kept_from_dev() {
+        let folder = tempfile::tempdir().unwrap();
+        let recipe = r#"
+            schema = "aspectd.recipe/1"
+            name = "plain"
+            encoder = "unused"
+            dev = ["dev"]
+            data.dev.files = ["dev.jsonl"]
+            data.train.files = ["train.jsonl"]
+            data.reviews = { files = ["reviews*", "train.jsonl"], unlabelled = true }
+            stage = [
+                { name = "teacher", train = [{ data = "train" }] },
+                { name = "student", teachers = { teacher = 1.0 }, train = [{ data = "reviews" }] },
+            ]"#;
+        for (name, content) in [
+            ("dev.jsonl", r#"{"text": "The waiter forgot our second bottle.", "aspects": []}"#),
+            ("train.jsonl", r#"{"text": "Fine.", "aspects": []}"#),
+            ("reviews.csv", "stars,text\n5,Good soup\n1,We came late. The waiter forgot our second bottle.\n"),
+            ("reviews.jsonl", r#"{"text": "Bonne soupe"}"#),
+            ("reviews.txt", "<p>Buena sopa</p>\n"),
+        ] {
+            fs::write(folder.path().join(name), content).unwrap();
+        }
+        let recipe = Recipe::parse(recipe).unwrap();
+        let (sets, _) = gather(&recipe, folder.path(), &InputSettings::default()).unwrap();
+        let texts: Vec<_> = sets["reviews"].examples.iter().map(|example| &*example.text).collect();
+        assert_eq!(texts, ["Good soup", "Bonne soupe", "<p>Buena sopa</p>", "Fine."]);
     }
 }

@@ -77,6 +77,33 @@ fn projected_labels_survive_reordering_and_switch_both_ways() {
 }
 
 #[test]
+fn projection_starts_from_the_language_of_the_data() {
+    let folder = with_english();
+    let record = json!({"lang": "fr-CA", "text": "Bon thé", "aspects": [{"term": "thé", "polarity": "positive"}]});
+    fs::write(folder.path().join("a.jsonl"), record.to_string()).unwrap();
+    let flags = ["project", "--to", "de", "--command", r#"sed "s/^/$FROM /""#, "a.jsonl"];
+    assert_eq!(marked(data(folder.path(), &flags)), ["fr Bon [thé|pos]"]);
+    data(folder.path(), &[&flags[..], &["en.jsonl"]].concat()).ends(2, &["--from"]);
+}
+
+#[test]
+fn a_translator_that_loses_every_mark_fails_and_its_cache_is_named() {
+    let folder = with_english();
+    let project = || data(folder.path(), &["project", "en.jsonl", "--to", "de", "--command", "sed s/.*/ERROR/"]);
+    project().ends(1, &["no sentence kept its marks in de"]);
+    project().ends(1, &["3 lines are cached", "translations"]);
+}
+
+#[test]
+fn a_sentence_that_lost_a_label_is_not_written_as_if_it_had_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = "Rude waiter####[['staff', 'x', 'negative']]\nGood tea####[['tea', 'x', 'positive']]\n";
+    fs::write(folder.path().join("a.txt"), lines).unwrap();
+    let ran = data(folder.path(), &["convert", "a.txt"]).ends(0, &["1 labels", "1 sentences"]);
+    assert_eq!(marked(ran), ["Good [tea|pos]"]);
+}
+
+#[test]
 fn a_service_is_asked_in_batches_retried_and_never_asked_twice() {
     for (flag, path) in [("--libretranslate", ""), ("--google", "/v2")] {
         let batches = Arc::new(Mutex::new(Vec::new()));

@@ -39,6 +39,7 @@ fn word_tags_and_mabsa_lines_are_read() {
     );
     let mabsa = "Steam, l'eau, Tea####[['tea', 'a b', 'POS'], ['l'eau', 'c', 'Neg'], ['NULL', 'd', 'POS'], ['gone', 'e', 'POS']]\n";
     assert_eq!(read("a.txt", mabsa).unwrap(), ["?: Steam, l'eau, Tea => l'eau/negative Tea/positive"]);
+    assert_eq!(read("a.txt", r#"Good tea####[["tea", "a", "positive"]]"#).unwrap(), ["?: Good tea => tea/positive"]);
 }
 
 #[test]
@@ -87,12 +88,14 @@ fn eval_scores_by_language_and_polarity() {
         example("en", "The soup was delicious.", "soup", "positive"),
         example("EN", "The waiter was rude.", "waiter", "positive"),
         example("fr", "Le service était lent.", "service", "negative"),
+        json!({"lang": "de", "text": "Wir kamen am Montag.", "aspects": []}),
     ];
     fs::write(&file, json_lines(examples)).unwrap();
     let scores: Value =
         serde_json::from_str(&run(aspectd().args(["eval", "--json"]).arg(file.path()), "").ok().stdout).unwrap();
     let at = |path| scores.pointer(path).unwrap().as_f64().unwrap();
     assert_eq!([at("/languages/en/f1"), at("/languages/fr/f1"), at("/mean_f1")], [50.0, 100.0, 75.0]);
+    assert_eq!(at("/f1_intervals/mean/value"), 75.0);
     assert_eq!(
         [at("/polarities/positive/recall"), at("/polarities/positive/precision"), at("/polarities/negative/precision")],
         [50.0, 100.0, 50.0]
@@ -115,4 +118,5 @@ fn the_report_compares_two_models_and_shows_errors_as_text() {
     let html = fs::read_to_string(report).unwrap();
     assert!(html.contains("The <u><mark>waiter</mark></u> was rude. &lt;script&gt;") && html.contains("<svg"));
     assert!(!html.contains("<script") && !html.contains("<i>"));
+    run(aspectd().args(["eval", "--report"]).args([&data, &data]), "").ends(2, &["--report"]);
 }
