@@ -1,4 +1,4 @@
-"""Zhang et al.'s cross-lingual methods, by their protocol. Repeat the command to resume."""
+"""Zhang et al.'s cross-lingual methods, on their data. Repeat the command to resume."""
 
 import json
 import subprocess
@@ -23,7 +23,7 @@ class Method:
     published: tuple[float, ...]
     encoder: str = "XLM-R"
 
-    def scores(self, data: Path) -> list[float]:
+    def train(self, data: Path) -> Path:
         # The recipes share a work folder, so a stage that several have is trained once.
         work = cache() / "train/crosslingual"
         bundle = work / "bundles" / f"{self.recipe}-{self.encoder}"
@@ -31,6 +31,9 @@ class Method:
         folders: list[str | Path] = ["--data", data, "--work", work, "--out", bundle]
         command = [ASPECTD, "train", recipe, "--encoder", ENCODERS[self.encoder], *folders]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return bundle
+
+    def scores(self, bundle: Path, data: Path) -> list[float]:
         languages = LANGUAGES[: len(self.published)]
         tests = [file for lang in languages for file in find(data, f"xabsa/gold-{lang}-test.txt")]
         summary = subprocess.check_output([ASPECTD, "eval", "--json", "--model", bundle, *tests])
@@ -38,13 +41,27 @@ class Method:
         return [by_language[lang]["value"] for lang in languages]
 
 
+def without_bias(bundle: Path, copy: Path) -> Path:
+    """`train` tunes a bias on the O tag. The paper has no such step."""
+    for file in bundle.iterdir():
+        if file.name != "manifest.json":
+            (copy / file.name).symlink_to(file.resolve())
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest["decoding"]["outside_bias"] = 0.0
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    return copy
+
+
 def compare(data: Path, methods: list[Method]) -> None:
     for method in methods:
-        ours = method.scores(data)
+        bundle = method.train(data)
+        with tempfile.TemporaryDirectory() as copy:
+            ours = method.scores(without_bias(bundle, Path(copy)), data)
         pairs = zip(LANGUAGES, ours, method.published, strict=False)
         cells = "  ".join(f"{lang} {own:.1f} ({paper:.1f})" for lang, own, paper in pairs)
         average = f"mean {mean(ours):.2f} ({mean(method.published):.2f})"
-        print(f"{method.recipe:<15} {method.encoder}  {cells}  {average}", flush=True)
+        tuned = f"with the bias {mean(method.scores(bundle, data)):.2f}"
+        print(f"{method.recipe:<15} {method.encoder}  {cells}  {average}  {tuned}", flush=True)
 
 
 def multilingual(data: Path) -> None:
