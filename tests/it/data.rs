@@ -143,6 +143,8 @@ fn a_real_model_translates_and_keeps_labels() {
     command.args([
         "data",
         "project",
+        "--from",
+        "en",
         "--to",
         "de",
         "--hub-model",
