@@ -66,13 +66,13 @@ def compare(data: Path, methods: list[Method]) -> None:
 
 def multilingual(data: Path) -> None:
     """one model for four languages; the paper's F1 is in brackets"""
-    best_published = (62.17, 70.38, 65.98, 62.79)
+    papers_best = (62.17, 70.38, 65.98, 62.79)
     methods = [
         Method("zero-shot", (56.43, 67.10, 59.03, 56.80)),
         Method("mtl-af", (59.68, 68.20, 63.33, 61.02)),
         Method("mtl-acs", (59.19, 68.88, 63.06, 61.92)),
-        Method("mtl-acs-d", best_published),
-        Method("mtl-ensemble", best_published),
+        Method("mtl-acs-d", papers_best),
+        Method("mtl-ensemble", papers_best),
         Method("zero-shot", (45.60, 57.32, 42.68, 36.01), "mBERT"),
     ]
     compare(data, methods)

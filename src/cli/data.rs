@@ -16,6 +16,7 @@ use crate::crosslingual::projection::{DEFAULT_MARKS, Dropped, Marked};
 use crate::crosslingual::switching::switch;
 use crate::crosslingual::translation::{Backend, Translator};
 use crate::format::encoding::read_text;
+use crate::text::language::primary;
 
 #[derive(Subcommand)]
 pub enum Data {
@@ -253,8 +254,7 @@ impl Project {
 }
 
 fn language_of(examples: &[Example]) -> Result<&str> {
-    let languages: BTreeSet<_> =
-        examples.iter().filter_map(|example| example.lang.as_deref()?.split('-').next()).collect();
+    let languages: BTreeSet<_> = examples.iter().filter_map(|example| example.lang.as_deref()).map(primary).collect();
     ensure!(
         languages.len() <= 1,
         UsageError(format!("the files hold the languages {languages:?}; project each by itself, or give --from"))
