@@ -1,6 +1,7 @@
 //! Self-attention within one window. Each lane of the scores is a query's, so the softmax never
 //! has to add across lanes.
 
+use crate::aligned::{Aligned, Line};
 use crate::linear::PANEL;
 use crate::math::{Floats, LANES, Lanes, exp};
 
@@ -10,7 +11,7 @@ pub type Projected = [[f32; PANEL]; 3];
 #[derive(Default)]
 pub struct Attention {
     /// A row for each key.
-    scores: Vec<Lanes>,
+    scores: Aligned<Lanes>,
 }
 
 impl Attention {
@@ -23,9 +24,9 @@ impl Attention {
         context: &mut [[f32; PANEL]],
     ) {
         self.scores.resize(window.len().next_multiple_of(ROWS), [0.0; LANES]);
-        let mut queries = [[0.0; LANES]; PANEL];
+        let queries = &mut Line([[0.0; LANES]; PANEL]).0;
         for (members, context) in window.chunks(LANES).zip(context.chunks_mut(LANES)) {
-            transpose_queries::<F>(members, &mut queries);
+            transpose_queries::<F>(members, queries);
             for (index, queries) in queries.chunks_exact(size).enumerate() {
                 let gains = self.weigh::<F, ROWS>(window, index * size, queries);
                 for part in index * size / LANES..(index + 1) * size / LANES {

@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use crate::aligned::Aligned;
 use crate::layer::{Buffers, Layer};
 use crate::linear::{BLOCK, Linear, PANEL, Panel, Quantiser, Sums, Weights};
 
@@ -10,14 +11,14 @@ use crate::linear::{BLOCK, Linear, PANEL, Panel, Quantiser, Sums, Weights};
 #[derive(Clone, Copy)]
 pub struct Isa {
     pub(crate) name: &'static str,
-    /// The panel must be the linear layer's, and the levels a row of its inputs for each of the sums.
-    pub(crate) multiply: unsafe fn(&Linear, &Panel, &[u8], &mut Product),
+    /// Takes a panel and the next. The first must be the linear layer's, and the levels a row of its inputs for each of the sums.
+    pub(crate) multiply: unsafe fn(&Linear, [&Panel; 2], &[u8], &mut Product),
     pub(crate) forward: unsafe fn(&Layer, Isa, &mut [f32], &[usize], &mut Buffers),
 }
 
 #[derive(Default)]
 pub(crate) struct Product {
-    pub sums: Vec<Sums>,
+    pub sums: Aligned<Sums>,
     /// Whether each row is within the layer's limits. A product that cares fills this in once.
     pub is_small: Vec<bool>,
 }
@@ -50,9 +51,10 @@ impl Isa {
     ) {
         product.sums.resize(levels.len() / linear.inputs(), [0; PANEL]);
         product.is_small.clear();
-        for panel in &linear.panels {
+        for (index, panel) in linear.panels.iter().enumerate() {
+            let next = linear.panels.get(index + 1).unwrap_or(panel);
             // SAFETY: the CPU has these instructions, and there are no more sums than rows.
-            unsafe { (self.multiply)(linear, panel, levels, product) };
+            unsafe { (self.multiply)(linear, [panel, next], levels, product) };
             finish(panel, &product.sums);
         }
     }

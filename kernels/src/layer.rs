@@ -1,6 +1,7 @@
 //! One encoder layer. Scaling, bias, GELU, the residual and the next rounding are all done on a
 //! panel's sums while they are in the cache.
 
+use crate::aligned::Aligned;
 use crate::attention::{Attention, Projected};
 use crate::isa::{Isa, Product};
 use crate::linear::{Linear, PANEL};
@@ -21,8 +22,8 @@ pub struct Layer {
 pub struct Buffers {
     levels: Vec<u8>,
     inner_levels: Vec<u8>,
-    projected: Vec<Projected>,
-    context: Vec<[f32; PANEL]>,
+    projected: Aligned<Projected>,
+    context: Aligned<[f32; PANEL]>,
     attention: Attention,
     product: Product,
 }
@@ -92,8 +93,8 @@ impl Layer {
                         attention.attend::<F, ROWS>(&projected[window.clone()], self.head_size, &mut context[window]);
                         first += length;
                     }
-                    for (row, context) in context_levels.chunks_exact_mut(self.width()).zip(&*context) {
-                        row.as_chunks_mut().0[panel.place] = self.mix.quantiser.levels(panel.place, context);
+                    for (row, context) in context_levels.chunks_exact_mut(self.width()).zip(context.iter()) {
+                        row.as_chunks_mut().0[panel.place] = self.mix.levels(panel.place, context);
                     }
                 }
             },
@@ -113,7 +114,7 @@ impl Layer {
                     for value in &mut values {
                         *value = gelu(*value);
                     }
-                    row.as_chunks_mut().0[panel.place] = self.down.quantiser.levels(panel.place, &values);
+                    row.as_chunks_mut().0[panel.place] = self.down.levels(panel.place, &values);
                 }
             },
         );
@@ -125,7 +126,7 @@ impl Layer {
 fn quantise(linear: &Linear, rows: &[f32], levels: &mut [u8]) {
     for (row, levels) in rows.chunks_exact(linear.inputs()).zip(levels.chunks_exact_mut(linear.inputs())) {
         for (place, (values, levels)) in row.as_chunks().0.iter().zip(levels.as_chunks_mut().0).enumerate() {
-            *levels = linear.quantiser.levels(place, values);
+            *levels = linear.levels(place, values);
         }
     }
 }

@@ -7,6 +7,7 @@
 #![allow(clippy::needless_range_loop)]
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
+mod aligned;
 mod attention;
 mod isa;
 mod layer;

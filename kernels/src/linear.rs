@@ -1,5 +1,6 @@
 //! A linear layer in static int8, with its weights laid out for the products.
 
+use crate::aligned::{Aligned, Line};
 use crate::math::{ROUNDER, at_least};
 
 /// The columns that one call of a product computes.
@@ -14,27 +15,10 @@ const MOST_INPUTS: usize = 1 << 16;
 
 pub type Sums = [i32; PANEL];
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Line<T>(pub T);
-
 /// A level is `round(value × gain) + zero`, kept within a byte.
 pub struct Quantiser {
     pub gains: Vec<f32>,
     pub zero: u8,
-}
-
-impl Quantiser {
-    /// `values` are the inputs of the block at `place`.
-    #[inline(always)]
-    pub(crate) fn levels(&self, place: usize, values: &[f32; BLOCK]) -> [u8; BLOCK] {
-        let (zero, gains, mut levels) = (f32::from(self.zero), &self.gains.as_chunks::<BLOCK>().0[place], [0; BLOCK]);
-        for input in 0..BLOCK {
-            let shifted = at_least(values[input].mul_add(gains[input], zero), 0.0);
-            levels[input] = ((if shifted < 255.0 { shifted } else { 255.0 }) + ROUNDER).to_bits() as u8;
-        }
-        levels
-    }
 }
 
 /// An output is `Σ (level − zero) × weight`, times its scale, plus its bias.
@@ -46,7 +30,9 @@ pub struct Weights {
 }
 
 pub struct Linear {
-    pub(crate) quantiser: Quantiser,
+    /// By block.
+    gains: Aligned<[f32; BLOCK]>,
+    pub(crate) zero: u8,
     pub(crate) panels: Vec<Panel>,
     /// For each block and each half of its quads, how large `Σ (level − zero)²` may be before
     /// Cauchy and Schwarz no longer promise that every column's sum fits in 16 bits.
@@ -60,11 +46,11 @@ pub(crate) struct Panel {
     /// By strip, then by quad of inputs.
     pub lines: Vec<Line<[[i8; 4]; STRIP]>>,
     /// What `zero` takes from each column.
-    pub starts: Sums,
+    pub starts: Line<Sums>,
     /// The same by strip, then by block, for each half of a quad, modulo 2^16.
     pub short_starts: Vec<Line<[[i16; 2]; STRIP]>>,
-    scales: [f32; PANEL],
-    bias: [f32; PANEL],
+    scales: Line<[f32; PANEL]>,
+    bias: Line<[f32; PANEL]>,
 }
 
 impl Linear {
@@ -79,7 +65,12 @@ impl Linear {
         if !((1..=MOST_INPUTS).contains(&inputs) && inputs.is_multiple_of(BLOCK) && parts.iter().all(is_usable)) {
             return None;
         }
-        let mut linear = Self { quantiser, panels: Vec::new(), limits: vec![[u32::MAX; 2]; inputs / BLOCK] };
+        let mut linear = Self {
+            gains: quantiser.gains.as_chunks().0.into(),
+            zero: quantiser.zero,
+            panels: Vec::new(),
+            limits: vec![[u32::MAX; 2]; inputs / BLOCK],
+        };
         for place in 0..outputs / PANEL {
             parts.iter().enumerate().for_each(|(index, part)| linear.add_panel(part, index, place));
         }
@@ -87,7 +78,18 @@ impl Linear {
     }
 
     pub fn inputs(&self) -> usize {
-        self.quantiser.gains.len()
+        self.gains.len() * BLOCK
+    }
+
+    /// `values` are the inputs of the block at `place`.
+    #[inline(always)]
+    pub(crate) fn levels(&self, place: usize, values: &[f32; BLOCK]) -> [u8; BLOCK] {
+        let (zero, gains, mut levels) = (f32::from(self.zero), &self.gains[place], [0; BLOCK]);
+        for input in 0..BLOCK {
+            let shifted = at_least(values[input].mul_add(gains[input], zero), 0.0);
+            levels[input] = ((if shifted < 255.0 { shifted } else { 255.0 }) + ROUNDER).to_bits() as u8;
+        }
+        levels
     }
 
     pub(crate) fn outputs(&self) -> usize {
@@ -99,15 +101,15 @@ impl Linear {
     }
 
     fn add_panel(&mut self, part: &Weights, index: usize, place: usize) {
-        let (first, outputs, zero) = (place * PANEL, part.scales.len(), i32::from(self.quantiser.zero));
+        let (first, outputs, zero) = (place * PANEL, part.scales.len(), i32::from(self.zero));
         let mut panel = Panel {
             part: index,
             place,
             lines: Vec::with_capacity(self.inputs() * PANEL / (4 * STRIP)),
-            starts: [0; PANEL],
+            starts: Line([0; PANEL]),
             short_starts: Vec::new(),
-            scales: std::array::from_fn(|column| part.scales[first + column]),
-            bias: std::array::from_fn(|column| part.bias[first + column]),
+            scales: Line(std::array::from_fn(|column| part.scales[first + column])),
+            bias: Line(std::array::from_fn(|column| part.bias[first + column])),
         };
         for strip in (0..PANEL).step_by(STRIP) {
             for (block, limits) in part.matrix.chunks_exact(BLOCK * outputs).zip(&mut self.limits) {
@@ -126,7 +128,7 @@ impl Linear {
                 panel.short_starts.push(Line(std::array::from_fn(|column| totals.map(|half| half[column] as i16))));
                 for half in 0..2 {
                     for column in 0..STRIP {
-                        panel.starts[strip + column] += totals[half][column];
+                        panel.starts.0[strip + column] += totals[half][column];
                         limits[half] = limits[half].min((i16::MAX as u32).pow(2) / squares[half][column]);
                     }
                 }
@@ -141,7 +143,7 @@ impl Panel {
     pub fn outputs(&self, sums: &Sums) -> [f32; PANEL] {
         let mut outputs = [0.0; PANEL];
         for column in 0..PANEL {
-            outputs[column] = (sums[column] as f32).mul_add(self.scales[column], self.bias[column]);
+            outputs[column] = (sums[column] as f32).mul_add(self.scales.0[column], self.bias.0[column]);
         }
         outputs
     }

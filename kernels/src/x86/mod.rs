@@ -86,21 +86,26 @@ fn widened(pairs: __m256i) -> __m256i {
 }
 
 #[target_feature(enable = "avx512vnni,avx512bw,avx512vl")]
-unsafe fn multiply_avx512(_: &Linear, panel: &Panel, levels: &[u8], product: &mut Product) {
+unsafe fn multiply_avx512(_: &Linear, panels: [&Panel; 2], levels: &[u8], product: &mut Product) {
     // SAFETY: as `Isa::multiply` asks.
-    unsafe { tiles::multiply::<Avx512, 6, 4>(panel, levels, &mut product.sums) }
+    unsafe { tiles::multiply::<Avx512, 6, 4>(panels, levels, &mut product.sums) }
 }
 
 #[target_feature(enable = "avxvnni")]
-unsafe fn multiply_vnni(_: &Linear, panel: &Panel, levels: &[u8], product: &mut Product) {
+unsafe fn multiply_vnni(_: &Linear, panels: [&Panel; 2], levels: &[u8], product: &mut Product) {
     // SAFETY: as `Isa::multiply` asks.
-    unsafe { tiles::multiply::<Vnni, 6, 2>(panel, levels, &mut product.sums) }
+    unsafe { tiles::multiply::<Vnni, 6, 2>(panels, levels, &mut product.sums) }
 }
 
 /// Without VNNI, widening each product to 32 bits takes as long as the product. So a block's
 /// products are added up in 16 bits wherever that is sure to be exact, which is nearly everywhere.
 #[target_feature(enable = "avx2")]
-unsafe fn multiply_avx2(linear: &Linear, panel: &Panel, levels: &[u8], Product { sums, is_small }: &mut Product) {
+unsafe fn multiply_avx2(
+    linear: &Linear,
+    [panel, next]: [&Panel; 2],
+    levels: &[u8],
+    Product { sums, is_small }: &mut Product,
+) {
     let inputs = linear.inputs();
     if is_small.is_empty() {
         is_small.extend(levels.chunks_exact(inputs).map(|row| is_within_limits(linear, row)));
@@ -114,17 +119,24 @@ unsafe fn multiply_avx2(linear: &Linear, panel: &Panel, levels: &[u8], Product {
                 if is_small == [true; ROWS] {
                     short_tile(panel, column, levels.as_ptr(), inputs, sums);
                 } else {
-                    tiles::tile::<Avx2, ROWS, 2>(panel, column, levels.as_ptr(), inputs, sums);
+                    tiles::tile::<Avx2, ROWS, 2>(
+                        panel,
+                        column,
+                        levels.as_ptr(),
+                        inputs,
+                        sums,
+                        next.lines.as_ptr().cast(),
+                    );
                 }
             }
         }
-        tiles::multiply::<Avx2, 3, 2>(panel, &levels[whole.len() * ROWS * inputs..], rest);
+        tiles::multiply::<Avx2, 3, 2>([panel, next], &levels[whole.len() * ROWS * inputs..], rest);
     }
 }
 
 #[target_feature(enable = "avx2")]
 fn is_within_limits(linear: &Linear, row: &[u8]) -> bool {
-    let zero = _mm256_set1_epi16(linear.quantiser.zero.into());
+    let zero = _mm256_set1_epi16(linear.zero.into());
     row.as_chunks::<BLOCK>().0.iter().zip(&linear.limits).all(|(block, limits)| {
         let mut squares = _mm256_setzero_si256();
         for levels in block.as_chunks::<16>().0 {
