@@ -8,6 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::shares::Load;
 
+/// A partition with a backlog gathers its results until they are one in this many of its records.
+const GATHERED: usize = 8;
+
 pub type Partition = (String, i32);
 
 /// Names a record within one assignment of its partition. After a revocation it names nothing,
@@ -16,6 +19,16 @@ pub type Partition = (String, i32);
 pub struct Ticket {
     epoch: u64,
     sequence: u64,
+}
+
+/// Which of the completed records that have no unreleased record before them to release.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    All,
+    /// Those of partitions that have no backlog, or have gathered enough.
+    Gathered,
+    /// The next one in this ticket's partition.
+    NextBeside(Ticket),
 }
 
 struct Entry<T> {
@@ -38,6 +51,11 @@ struct Lane<T> {
 impl<T> Lane<T> {
     fn acknowledged(&self) -> usize {
         self.entries.iter().take(self.released).take_while(|entry| entry.unacknowledged == 0).count()
+    }
+
+    fn has_gathered(&self) -> bool {
+        let last = self.released + (self.entries.len() - self.released) / GATHERED;
+        self.entries.get(last).is_some_and(|entry| entry.result.is_some())
     }
 }
 
@@ -130,17 +148,20 @@ impl<T> Ledger<T> {
         self.entry(ticket)?.result.as_mut()
     }
 
-    /// Releases the completed records that have no unreleased record before them: all of them,
-    /// or `only` the next one in a ticket's partition.
     /// `writes` is told whether this is the record's first release, and says how many
     /// acknowledgements the record needs.
     pub fn release<E>(
         &mut self,
-        only: Option<Ticket>,
+        choice: Choice,
         mut writes: impl FnMut(Ticket, &mut T, bool) -> Result<usize, E>,
     ) -> Result<(), E> {
-        let limit = if only.is_some() { 1 } else { usize::MAX };
-        for (&epoch, lane) in self.lanes.iter_mut().filter(|(epoch, _)| only.is_none_or(|only| only.epoch == **epoch)) {
+        for (&epoch, lane) in &mut self.lanes {
+            let limit = match choice {
+                Choice::All => usize::MAX,
+                Choice::Gathered if lane.has_gathered() => usize::MAX,
+                Choice::NextBeside(ticket) if ticket.epoch == epoch => 1,
+                _ => 0,
+            };
             for entry in lane.entries.iter_mut().skip(lane.released).take(limit) {
                 let Some(result) = &mut entry.result else { break };
                 let ticket = Ticket { epoch, sequence: lane.first_sequence + lane.released as u64 };
@@ -294,13 +315,15 @@ mod tests {
         fn release(&mut self) {
             let only = self.writing.first().map(|(ticket, _)| *ticket).filter(|_| self.random.bool());
             let before = self.ledger.released();
-            let Ok(()) = self.ledger.release(only, |ticket, &mut (number, offset), _| {
-                let due = self.logs[number].iter().find(|&&offset| offset >= self.release_floor[number]);
-                assert_eq!(due, Some(&offset), "records are released in their partition's order");
-                self.release_floor[number] = offset + 1;
-                self.writing.extend((0..writes(offset)).map(|index| (ticket, (number, offset, index))));
-                Ok::<_, Infallible>(writes(offset))
-            });
+            let many = if self.random.bool() { Choice::All } else { Choice::Gathered };
+            let Ok(()) =
+                self.ledger.release(only.map_or(many, Choice::NextBeside), |ticket, &mut (number, offset), _| {
+                    let due = self.logs[number].iter().find(|&&offset| offset >= self.release_floor[number]);
+                    assert_eq!(due, Some(&offset), "records are released in their partition's order");
+                    self.release_floor[number] = offset + 1;
+                    self.writing.extend((0..writes(offset)).map(|index| (ticket, (number, offset, index))));
+                    Ok::<_, Infallible>(writes(offset))
+                });
             assert!(only.is_none() || self.ledger.released() <= before + 1);
         }
 
@@ -320,6 +343,25 @@ mod tests {
             assert!(self.ledger.settle().into_iter().all(|(number, offset)| offset < self.committed[number]));
             assert_eq!(self.ledger.bytes(), 7 * self.ledger.records());
         }
+    }
+
+    #[test]
+    fn only_a_partition_with_a_backlog_gathers_its_results() {
+        let released = |received: i64, completed: i64, choice| {
+            let mut ledger = Ledger::new();
+            for (number, received, completed) in [(0, received, completed), (1, 3, 1)] {
+                ledger.assign(partition(number));
+                for offset in 0..received {
+                    let ticket = ledger.receive(&partition(number), offset, 1).unwrap();
+                    (offset < completed).then(|| ledger.complete(ticket, ()));
+                }
+            }
+            let Ok(()) = ledger.release(choice, |_, (), _| Ok::<_, Infallible>(1));
+            ledger.released()
+        };
+        assert_eq!(released(80, 10, Choice::Gathered), 1);
+        assert_eq!(released(80, 11, Choice::Gathered), 12);
+        assert_eq!(released(80, 10, Choice::All), 11);
     }
 
     #[test]

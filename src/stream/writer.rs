@@ -12,7 +12,7 @@ use rdkafka::error::RDKafkaErrorCode as ErrorCode;
 
 use super::Permanent;
 use super::breaker::Breaker;
-use super::ledger::{Ledger, Ticket};
+use super::ledger::{Choice, Ledger, Ticket};
 use super::processed::{Fate, Processed, header};
 use super::sink::{Sent, Sink};
 use super::source::{Source, offset_list};
@@ -22,6 +22,8 @@ use crate::engine::Stage;
 use crate::format::Code;
 
 const PAUSE_AFTER_SETBACK: Duration = Duration::from_millis(300);
+/// Under a backlog, a request for each event would cost the brokers more than it saves any review.
+const LONGEST_GATHERING: Duration = Duration::from_millis(250);
 const MAX_SETBACKS: u32 = 30;
 
 pub type Records = Ledger<Box<Processed>>;
@@ -40,6 +42,7 @@ pub struct Writer {
     isolating: Option<Ticket>,
     setbacks: u32,
     resume_at: Instant,
+    gathering_since: Instant,
     pub has_settled_any: bool,
 }
 
@@ -66,6 +69,7 @@ impl Writer {
             isolating: None,
             setbacks: 0,
             resume_at: Instant::now(),
+            gathering_since: Instant::now(),
             has_settled_any: false,
         }
     }
@@ -129,8 +133,16 @@ impl Writer {
     }
 
     fn release(&mut self, ledger: &mut Records) -> Result<()> {
+        let choice = match self.isolating {
+            Some(ticket) => Choice::NextBeside(ticket),
+            None if self.gathering_since.elapsed() < LONGEST_GATHERING => Choice::Gathered,
+            None => {
+                self.gathering_since = Instant::now();
+                Choice::All
+            }
+        };
         let input = &self.daemon.settings.input;
-        ledger.release(self.isolating, |ticket, processed, is_first| {
+        ledger.release(choice, |ticket, processed, is_first| {
             self.sink.make_fit(processed)?;
             // Replayed letters arrive together, and say nothing of the topic if they fail again.
             if is_first && processed.record.header(header::REPLAYED).is_none() {
