@@ -40,18 +40,28 @@ impl Worker {
         batch.iter().filter_map(|window| window.submitted).for_each(|at| waits.observe(at.elapsed().as_secs_f64()));
         let timer = self.meters.stage(Stage::Inference).start_timer();
         let mut has_failed = false;
-        let results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
+        let mut results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
         timer.observe_duration();
+        // A review is to blame only if the device still does other work, and the review fails again.
+        let is_device_broken = results.iter().any(Result::is_err)
+            && golden::verify(&mut self.runner, &self.golden)
+                .and_then(|()| golden::fill_window(&mut self.runner))
+                .is_err();
+        for (result, input) in
+            results.iter_mut().zip(&inputs).filter(|(result, _)| result.is_err() && !is_device_broken)
+        {
+            if let Some(output) = self.runner.run(&[input]).ok().and_then(|mut outputs| outputs.pop()) {
+                *result = Ok(output);
+            }
+        }
         // Each library words a lack of memory differently, but it always spares the batch's parts.
         if has_failed
+            && inputs.len() > 1
             && results.iter().all(Result::is_ok)
             && let Some(batch_tokens) = queue.shrink_batches(tokens)
         {
             tracing::warn!(batch_tokens, "a batch was too large for the device, so batches are now smaller");
         }
-        // A review is to blame only if the device still gets the golden examples right.
-        let is_device_broken =
-            results.iter().any(Result::is_err) && golden::verify(&mut self.runner, &self.golden).is_err();
         let blame = if is_device_broken { EngineError::Device } else { EngineError::Review };
         for (window, result) in batch.into_iter().zip(results) {
             if let Ok(Output::Written(written)) = &result {

@@ -46,6 +46,15 @@ pub fn verify(runner: &mut Runner, examples: &[Golden]) -> Result<()> {
     Ok(())
 }
 
+/// The examples are short, so they pass on a device that has no room for a long sentence.
+pub fn fill_window(runner: &mut Runner) -> Result<()> {
+    let model = runner.model.clone();
+    let most = model.manifest.window_tokens - 2;
+    let sentences = model.tokenizer.sentences(&"the bread ".repeat(most))?;
+    let tokens = &sentences.first().context("the text is empty")?.tokens;
+    runner.run(&[&model.input(&tokens[..most.min(tokens.len())], None)]).map(drop)
+}
+
 fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
     let model = runner.model.clone();
     let mut tokens = model.tokenizer.sentences(text)?.into_iter().next().context("a golden example is empty")?.tokens;

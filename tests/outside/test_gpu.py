@@ -60,35 +60,71 @@ def test_each_operator_of_the_gpu_graph_has_a_cuda_kernel():
         assert node.op_type in ON_CUDA[node.domain].split()
 
 
-def test_the_fp16_graph_agrees_with_fp32(binary, tmp_path):
+def widened():
     model = onnx.load(BUNDLE / "gpu.onnx")
-    half, _ = analyze(binary, on_the_cpu(model, tmp_path / "fp16"))
     for weight in model.graph.initializer:
         if weight.data_type == TensorProto.FLOAT16:
-            widened = numpy_helper.to_array(weight).astype(np.float32)
-            weight.CopyFrom(numpy_helper.from_array(widened, weight.name))
+            values = numpy_helper.to_array(weight).astype(np.float32)
+            weight.CopyFrom(numpy_helper.from_array(values, weight.name))
     for cast in (node for node in model.graph.node if node.op_type == "Cast"):
         cast.attribute[0].i = TensorProto.FLOAT
-    whole, _ = analyze(binary, on_the_cpu(model, tmp_path / "fp32"))
+    return model
+
+
+def rounded_after_each_operator(model):
+    """A CPU has few fp16 kernels, so it would keep the values between operators in fp32."""
+    nodes = list(model.graph.node)
+    del model.graph.node[:]
+    for node in nodes:
+        casts, name = [], node.output[0]
+        if node.op_type != "Shape":
+            node.output[0] = f"{name}.whole"
+            casts = [
+                helper.make_node("Cast", node.output[:1], [f"{name}.half"], to=TensorProto.FLOAT16),
+                helper.make_node("Cast", [f"{name}.half"], [name], to=TensorProto.FLOAT),
+            ]
+        model.graph.node.extend([node, *casts])
+    return model
+
+
+def test_the_fp16_graph_agrees_with_fp32_and_mostly_with_int8(binary, tmp_path):
+    whole, _ = analyze(binary, on_the_cpu(widened(), tmp_path / "fp32"))
+    half, _ = analyze(binary, on_the_cpu(onnx.load(BUNDLE / "gpu.onnx"), tmp_path / "fp16"))
     assert half == pytest.approx(whole, abs=0.01)
+    rounding = rounded_after_each_operator(widened())
+    rounded, _ = analyze(binary, on_the_cpu(rounding, tmp_path / "rounded"))
+    assert rounded != whole and rounded == pytest.approx(whole, abs=0.01)
+    int8, _ = analyze(binary, BUNDLE)
+    assert len(int8.keys() & half.keys()) >= 0.8 * max(len(int8), len(half))
+
+
+def with_room_for(model, most, axis):
+    """Fails for more windows (axis 0) or longer ones (1), by looking their number up in a table."""
+    model.graph.initializer.append(numpy_helper.from_array(np.zeros(most + 1, np.float32), "room"))
+    model.graph.node[-1].output[0] = "scores"
+    model.graph.node.extend(
+        [
+            helper.make_node("Shape", ["words"], ["count"], start=axis, end=axis + 1),
+            helper.make_node("Gather", ["room", "count"], ["zero"]),
+            helper.make_node("Add", ["scores", "zero"], ["logits"]),
+        ]
+    )
+    return model
 
 
 def test_batches_shrink_when_the_device_cannot_take_them_and_no_review_fails(binary, tmp_path):
     model = onnx.load(BUNDLE / "gpu.onnx")
     expected, _ = analyze(binary, on_the_cpu(model, tmp_path / "roomy"))
-    # This looks the count of windows up in a table of two zeros, so only one window fits.
-    model.graph.initializer.append(numpy_helper.from_array(np.zeros(2, np.float32), "room"))
-    model.graph.node[-1].output[0] = "scores"
-    model.graph.node.extend(
-        [
-            helper.make_node("Shape", ["lengths"], ["count"]),
-            helper.make_node("Gather", ["room", "count"], ["zero"]),
-            helper.make_node("Add", ["scores", "zero"], ["logits"]),
-        ]
-    )
-    found, log = analyze(binary, on_the_cpu(model, tmp_path / "cramped"))
+    found, log = analyze(binary, on_the_cpu(with_room_for(model, 1, 0), tmp_path / "cramped"))
     assert found == pytest.approx(expected, abs=0.01)
     assert "batches are now smaller" in log
+
+
+def test_a_device_with_no_room_for_a_long_sentence_is_blamed_and_not_the_review(binary, tmp_path):
+    bundle = on_the_cpu(with_room_for(onnx.load(BUNDLE / "gpu.onnx"), 80, 1), tmp_path / "cramped")
+    command = [binary, "analyze", "--device", "cpu", "--model", bundle, "--text", "good soup " * 45]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 1 and "the device has failed" in ran.stderr
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +150,16 @@ def test_the_real_gpu_library_fails_cleanly_or_uses_the_cpu(binary, gpu_runtime,
     else:
         assert (ran.returncode, ran.stdout) == (1, "")
         assert re.search(f"cannot use the device {device}.*(libcu|libnv|CUDA failure)", ran.stderr)
+
+
+def test_auto_falls_back_from_a_gpu_that_it_cannot_use_and_says_why(binary, gpu_runtime):
+    # The command gets a /dev of its own, with an empty file where the driver's would be.
+    mock = 'mount -t tmpfs none /dev && touch /dev/nvidiactl /dev/null && exec "$@"'
+    with_a_gpu = ["unshare", "--map-root-user", "--mount", "sh", "-c", mock, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*with_a_gpu, "true"]).returncode:
+        pytest.skip("this needs user and mount namespaces")
+    command = [*with_a_gpu, binary, "analyze", "--device", "auto", "--text", "Great soup."]
+    variables = os.environ | {"ORT_DYLIB_PATH": str(gpu_runtime)}
+    ran = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert ran.returncode == 0 and json.loads(ran.stdout)["aspects"][0]["term"] == "soup"
+    assert re.search("there is a GPU, but the model runs on the CPU.*(libcu|CUDA)", ran.stderr)
