@@ -71,7 +71,12 @@ impl Bench<'_> {
         let counts = [most_workers.div_ceil(2), most_workers].map(|workers| (workers, first.batch_tokens));
         for shape in sizes.map(|tokens| (first.workers, tokens)).into_iter().chain(counts) {
             if trials.iter().all(|trial| (trial.workers, trial.batch_tokens) != shape) {
-                trials.push(self.trial(&self.with(shape))?.1);
+                match self.trial(&self.with(shape)) {
+                    Ok((_, trial)) => trials.push(trial),
+                    Err(error) => {
+                        tracing::warn!(workers = shape.0, batch_tokens = shape.1, "a trial failed: {error:#}")
+                    }
+                }
             }
         }
         let suggested = suggestion(&trials).unwrap_or(first);
@@ -101,20 +106,21 @@ impl Bench<'_> {
         std::iter::from_fn(move || random.choice(self.reviews).cloned())
     }
 
-    /// Keeps enough reviews in flight to fill every batch.
+    /// Keeps enough reviews in flight to fill every batch, as far as the daemon's limits would.
     fn trial(&self, settings: &Settings) -> Result<(Engine, Trial)> {
         let meters = Meters::new()?;
         let engine = Engine::start_metered(self.bundle, settings, &meters)?;
         let (intake, (done, outcomes)) = (engine.intake(Lane::Main), crossbeam_channel::unbounded());
         let most_bytes = (BYTES_PER_TOKEN * engine.appetite()).min(settings.kafka.max_in_flight_bytes.get());
         let (started, mut reviews, mut sent, mut finished) = (Instant::now(), 0, 0, 0);
+        let (most_reviews, mut in_flight) = (settings.kafka.max_in_flight_records.get(), 0);
         for review in self.drawn().take_while(|_| started.elapsed() < self.duration) {
             let (done, size) = (done.clone(), review.text.len() + 1);
             intake.submit(review, move |outcome| drop(done.send(outcome.map(|_| size))));
-            (reviews, sent) = (reviews + 1, sent + size);
+            (reviews, in_flight, sent) = (reviews + 1, in_flight + 1, sent + size);
             // No more waits than has been done, so that a slow model's trial still ends in time.
-            while sent - finished > most_bytes.min(FIRST_BYTES + finished) {
-                finished += outcomes.recv()??;
+            while sent - finished > most_bytes.min(FIRST_BYTES + finished) || in_flight >= most_reviews {
+                (in_flight, finished) = (in_flight - 1, finished + outcomes.recv()??);
             }
         }
         drop(done);

@@ -10,28 +10,42 @@ use crate::review::{Analysis, Review};
 
 /// int8 and fp16 may differ on the aspects that the model is unsure of.
 const LEAST_PER_CENT: usize = 80;
+/// About what the short windows of one copy of the reviews come to. Enough copies fill a GPU's batch.
+const SHORT_TOKENS: usize = 1024;
 
 /// Says how well `engine` agrees with ONNX Runtime's own int8 operators on the CPU.
 pub fn check(engine: &Engine, bundle: &Bundle, settings: &Settings) -> Result<String> {
     let mut plain = settings.clone();
     (plain.model.device, plain.model.fused) = (Device::Cpu, false);
     (plain.model.workers, plain.model.batch_tokens) = (1.try_into().ok(), None);
-    let mut reviews = Vec::new();
-    for review in samples::records()?.filter_map(|record| record.ok()?.review.ok()) {
-        // Each beginning of a review is one too, which gives windows of many lengths.
-        let ends = review.text.match_indices(' ').map(|(at, _)| at).chain([review.text.len()]);
-        reviews.extend(ends.map(|end| Review::from_text(&review.text[..end])));
-    }
-    let analyse = |engine: &Engine| engine.intake(Lane::Evaluation).analyze_all(reviews.clone());
-    judge(&analyse(engine)?, &analyse(&Engine::start(bundle, &plain)?)?)
+    let reviews = reviews()?;
+    let expected = Engine::start(bundle, &plain)?.intake(Lane::Evaluation).analyze_all(reviews.clone())?;
+    let copies = engine.batch_tokens().div_ceil(SHORT_TOKENS);
+    judge(&engine.intake(Lane::Evaluation).analyze_all(vec![reviews; copies].concat())?, &expected)
 }
 
+/// Windows of every length: the beginnings of each sample, and of all the samples as one sentence.
+fn reviews() -> Result<Vec<Review>> {
+    let texts: Vec<_> = samples::records()?.filter_map(|record| Some(record.ok()?.review.ok()?.text)).collect();
+    let joined = texts.join(" ").replace(['.', '。'], ",");
+    let mut reviews = Vec::new();
+    for (text, step) in texts.iter().map(|text| (text, 1)).chain([(&joined, 6)]) {
+        let ends = text.match_indices(' ').map(|(at, _)| at).step_by(step).chain([text.len()]);
+        reviews.extend(ends.map(|end| Review::from_text(&text[..end])));
+    }
+    Ok(reviews)
+}
+
+/// `found` may have several copies of the reviews.
 fn judge(found: &[Analysis], expected: &[Analysis]) -> Result<String> {
     let (mut equal, mut all) = (0, 0);
-    for (found, expected) in found.iter().zip(expected) {
+    for (found, expected) in found.iter().zip(expected.iter().cycle()) {
         let key = |aspect: &crate::review::Aspect| (aspect.span, aspect.polarity);
         equal += found.aspects.iter().filter(|one| expected.aspects.iter().any(|other| key(one) == key(other))).count();
         all += found.aspects.len().max(expected.aspects.len());
+    }
+    if all == 0 {
+        return Ok("not compared, since the model finds no aspect in the sample reviews".to_owned());
     }
     let verdict = format!("{equal} of {all} aspects are as ONNX Runtime's own operators find them on the CPU");
     ensure!(100 * equal >= LEAST_PER_CENT * all, "only {verdict}; try model.device = \"cpu\" and model.fused = false");
@@ -54,5 +68,6 @@ mod tests {
         };
         assert!(judge(&with_wrong(1), &with_wrong(0)).unwrap().starts_with("9 of 10"));
         assert!(judge(&with_wrong(3), &with_wrong(0)).unwrap_err().to_string().starts_with("only 7 of 10"));
+        assert!(judge(&[], &[]).unwrap().starts_with("not compared"));
     }
 }

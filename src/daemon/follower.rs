@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::config::Settings;
 use crate::engine::Engine;
 use crate::metrics::Metrics;
-use crate::model::Bundle;
+use crate::model::{Bundle, Device};
 use crate::registry::{Catalogue, Registry, StoreError};
 
 /// A refusal may have been the device's passing fault, or the bundle may have been mended.
@@ -26,7 +26,7 @@ pub struct Follower {
 
 impl Follower {
     /// A replica that starts while the live version is damaged serves what its peers still serve.
-    pub fn start(route: &str, settings: Settings, metrics: &Metrics) -> Result<Self> {
+    pub fn start(route: &str, mut settings: Settings, metrics: &Metrics) -> Result<Self> {
         let registry = Registry::followed(&settings.model)?;
         let mut catalogue = registry.as_ref().map(Registry::catalogue).transpose()?.unwrap_or_default();
         let mut refused = None;
@@ -40,6 +40,10 @@ impl Follower {
                 loaded => break loaded?,
             }
         };
+        // A swap that finds no room on the GPU is refused and tried again, rather than moved to the CPU.
+        if engine.device() != Device::Cpu {
+            settings.model.device = engine.device();
+        }
         let serving = catalogue.promoted.pop();
         Ok(Self { route: route.to_owned(), engine, registry, serving, settings, refused, changes_seen: 0 })
     }

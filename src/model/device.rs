@@ -89,6 +89,7 @@ impl Place {
         if let Some(folder) = engines {
             fs::create_dir_all(folder).with_context(|| format!("cannot make {}; set cache_dir", folder.display()))?;
             let tensorrt = (tensorrt.with_device_id(*number).with_fp16(true).with_layer_norm_fp32_fallback(true))
+                .with_context_memory_sharing(true)
                 .with_engine_cache(true)
                 .with_engine_cache_path(folder.display())
                 .with_timing_cache(true)
