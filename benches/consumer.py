@@ -1,6 +1,7 @@
 """A peer: a Python consumer on dynamic-int8 ONNX Runtime, at least once. One runs on each core.
 
-Takes a graph and its own number as arguments, and the topics from aspectd's variables.
+Takes a graph, a batch's tokens and its own number as arguments, and the topics from aspectd's
+variables.
 """
 
 import json
@@ -16,7 +17,7 @@ from workload import CORES
 MOST_RECORDS = 128
 
 
-def main(graph: str, number: str) -> None:
+def main(graph: str, batch_tokens: str, number: str) -> None:
     run, tagging = on_onnx_runtime(graph), Tagging()
     keys = ("KAFKA__GROUP", "INPUT__TOPICS", "OUTPUT__TOPIC")
     group, reviews, events = (os.environ[f"ASPECTD__{key}"] for key in keys)
@@ -30,7 +31,7 @@ def main(graph: str, number: str) -> None:
             continue
         messages = [m for m in [first, *consumer.consume(MOST_RECORDS - 1, 0)] if not m.error()]
         records = [json.loads(message.value() or "") for message in messages]
-        found = tagging.analyse([record["text"] for record in records], run)
+        found = tagging.analyse([record["text"] for record in records], int(batch_tokens), run)
         for message, record, spans in zip(messages, records, found, strict=True):
             aspects = [
                 {

@@ -1,6 +1,7 @@
 """A peer: the encoder alone, a worker a core. Tokenising and decoding are outside the clock.
 
-Takes a runtime's name and a graph as arguments, and a JSON list of reviews on standard input.
+Takes a runtime's name, a graph and a batch's tokens as arguments, and a JSON list of reviews on
+standard input.
 """
 
 import json
@@ -18,12 +19,19 @@ Run = Callable[[Inputs], Floats]
 
 
 def on_onnx_runtime(graph: str) -> Run:
+    """Each thread gets a session, so that none waits for another's allocator."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+    own = threading.local()
+
+    def run(inputs: Inputs) -> Floats:
+        if not hasattr(own, "session"):
+            own.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return np.asarray(own.session.run(None, inputs)[0])
+
+    return run
 
 
 def on_openvino(graph: str) -> Run:
@@ -41,17 +49,18 @@ def on_openvino(graph: str) -> Run:
     return run
 
 
-def main(runtime: str, graph: str) -> None:
+def main(runtime: str, graph: str, batch_tokens: str) -> None:
     run = on_openvino(graph) if runtime == "openvino" else on_onnx_runtime(graph)
     texts, tagging = json.load(sys.stdin), Tagging()
-    batches = tagging.batches(texts, 256)
+    batches = tagging.batches(texts, int(batch_tokens))
     logits: list[Floats] = []
     seconds = 0.0
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(run, map(tagging.inputs, batches[-4:])))
+        list(pool.map(run, [tagging.inputs(batches[-1])] * 4 * CORES))
         # The vectors of all the batches at once would swell the peak memory.
-        for first in range(0, len(batches), 100):
-            inputs = [tagging.inputs(batch) for batch in batches[first : first + 100]]
+        step = 16_000 * CORES // int(batch_tokens)
+        for first in range(0, len(batches), step):
+            inputs = [tagging.inputs(batch) for batch in batches[first : first + step]]
             started = time.perf_counter()
             logits += pool.map(run, inputs)
             seconds += time.perf_counter() - started

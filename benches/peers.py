@@ -1,6 +1,7 @@
 """aspectd beside the stacks that a user could assemble, on the same reviews, cores and weights."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ from workload import (
 
 ROUNDS = 3
 COPIES = 5
+BATCH_TOKENS = (128, 256, 512, 1024)
 LOADS = (0.1, 0.7)
 LATENCY_SECONDS = 20
 
@@ -72,25 +74,37 @@ class Peers:
         rate, f1 = count / report["seconds"], self.f1(found) if is_scored else None
         return Result(rate, text / count, padding / (text + padding), ran.peak_megabytes, f1)
 
-    def model_only(self, runtime: str, graph: str) -> Result:
-        command = [sys.executable, PROJECT / "benches/model_only.py", runtime, self.folder / graph]
-        return self.reported(run([*map(str, command)], json.dumps(self.texts * 2)))
+    def model_only(self, runtime: str, batch_tokens: int, texts: list[str]) -> Result:
+        graph = self.folder / ("fp32.onnx" if runtime == "openvino" else "int8.onnx")
+        command = [sys.executable, PROJECT / "benches/model_only.py", runtime, graph, batch_tokens]
+        return self.reported(run([*map(str, command)], json.dumps(texts)))
+
+    def best_batch_tokens(self, runtime: str) -> int:
+        rates = dict.fromkeys(BATCH_TOKENS, 0.0)
+        for size in BATCH_TOKENS * 2:
+            rates[size] = max(rates[size], self.model_only(runtime, size, self.texts[::2]).rate)
+        best = max(rates, key=rates.__getitem__)
+        print(f"{runtime} is fastest with batches of {best} tokens", flush=True)
+        return best
 
     def measure(self) -> list[Row]:
         at_least_once, exactly_once = map(streaming.aspectd, ("at-least-once", "exactly-once"))
-        consumer = streaming.python_consumer(self.folder / "int8.onnx")
+        ort, openvino = map(self.best_batch_tokens, ("onnxruntime", "openvino"))
+        consumer, twice = streaming.python_consumer(self.folder / "int8.onnx", ort), self.texts * 2
         # The consumer's padding, in polls that are full.
         polls = [self.texts[first : first + 128] for first in range(0, len(self.texts), 128)]
         tagging = Tagging()
-        text, padding = token_counts([b for poll in polls for b in tagging.batches(poll, 256)])
+        text, padding = token_counts([b for poll in polls for b in tagging.batches(poll, ort)])
         own, theirs = (
             (self.tokens, self.padding),
             (text / len(self.texts), padding / (text + padding)),
         )
         peers: dict[str, Callable[[], Result]] = {
             "aspectd analyze": self.analyze,
-            "ONNX Runtime int8, model only": lambda: self.model_only("onnxruntime", "int8.onnx"),
-            "OpenVINO bf16 or fp32, model only": lambda: self.model_only("openvino", "fp32.onnx"),
+            "ONNX Runtime int8, model only": lambda: self.model_only("onnxruntime", ort, twice),
+            "OpenVINO bf16 or fp32, model only": lambda: self.model_only(
+                "openvino", openvino, twice
+            ),
             "aspectd run": lambda: self.through_kafka(at_least_once, *own),
             "aspectd run, exactly once": lambda: self.through_kafka(exactly_once, *own),
             "Python consumer": lambda: self.through_kafka(consumer, *theirs),
@@ -135,5 +149,15 @@ def speed(data: Path) -> None:
     plot(rows, limit, PROJECT / "docs/speed.svg")
 
 
+def stages(data: Path) -> None:
+    """every stage but the model, with criterion, on the same reviews"""
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.writelines(json.dumps(review.record()) + "\n" for review in semeval_reviews(data))
+        file.flush()
+        variables = os.environ | {"ASPECTD_BENCH_REVIEWS": file.name}
+        command = ["cargo", "bench", "--locked", "--bench", "stages"]
+        subprocess.run(command, cwd=PROJECT, env=variables, check=True)
+
+
 if __name__ == "__main__":
-    main_with_broker([speed])
+    main_with_broker([speed, stages])

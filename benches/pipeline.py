@@ -1,6 +1,7 @@
 """A broker, three topics, and the daemon between them."""
 
 import json
+import math
 import os
 import subprocess
 import uuid
@@ -11,10 +12,11 @@ from pathlib import Path
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-from workload import ASPECTD, PROJECT, Json, main
+from workload import ASPECTD, CORES, PROJECT, Json, main
 
 BROKER = f"127.0.0.1:{os.environ.get('KAFKA_PORT', 19092)}"
-PARTITIONS = 6
+# At least six, in equal shares for a consumer on each core.
+PARTITIONS = CORES * math.ceil(6 / CORES)
 LONGEST_SILENCE = 120
 
 

@@ -1,6 +1,7 @@
 //! Every stage but the model, on one core, in sentences a second. `ASPECTD_BENCH_REVIEWS` may name a
 //! JSON Lines file of reviews to use in place of the fixtures.
 
+use std::cell::RefCell;
 use std::hint::black_box;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runti
 use aspectd::review::{Analysis, OffsetUnit, Origin, Review, ReviewEvent};
 use aspectd::text::{Sentence, language};
 use criterion::{Criterion, Throughput};
+
+const GPU_BATCH_TOKENS: usize = 16384;
 
 /// A review as each stage leaves it.
 struct Case {
@@ -49,14 +52,20 @@ fn main() -> Result<()> {
     let (mapping, encoder, width) = (Mapping(settings.input), Encoder::json(EventKind::Review), model.manifest.width);
     let embeddings = Embeddings::new(bundle.read(bundle::WORDS)?, model.tokenizer.vocabulary_size(), width)?;
     let cases = cases(&model, &mut runner, &mapping)?;
+    let batch = RefCell::new((vec![0.0; GPU_BATCH_TOKENS * width], 0));
 
     let stages: [Stage; 6] = [
         ("parse", &|case| drop(black_box(mapping.json(case.record.as_bytes())))),
         ("tokenise", &|case| drop(black_box(model.tokenizer.sentences(&case.review.text)))),
         ("embed", &|case| {
-            let mut vector = vec![0.0; width];
+            let (vectors, filled) = &mut *batch.borrow_mut();
             for id in case.sentences.iter().flat_map(|(sentence, _)| model.input(&sentence.tokens, None).ids) {
-                embeddings.look_up(id, black_box(&mut vector));
+                if *filled == GPU_BATCH_TOKENS {
+                    vectors.fill(0.0);
+                    *filled = 0;
+                }
+                embeddings.look_up(id, black_box(&mut vectors[*filled * width..][..width]));
+                *filled += 1;
             }
         }),
         ("decode", &|case| {

@@ -29,10 +29,11 @@ def aspectd(delivery: str) -> Serve:
     return serve
 
 
-def python_consumer(graph: Path) -> Serve:
+def python_consumer(graph: Path, batch_tokens: int) -> Serve:
     @contextmanager
     def serve(pipeline: Pipeline) -> Iterator[list[int]]:
         command = [sys.executable, str(PROJECT / "benches/consumer.py"), str(graph)]
+        command.append(str(batch_tokens))
         environment = pipeline.environment() | {"TOKENIZERS_PARALLELISM": "false"}
         with ExitStack() as stack:
             children = [subprocess.Popen([*command, str(n)], env=environment) for n in range(CORES)]

@@ -57,8 +57,10 @@ class Tagging:
         words = (self.levels[ids] * self.scales[ids]).reshape(*ids.shape, -1)
         return {"words": words, "lengths": np.array([len(own.ids) for own in batch], np.int32)}
 
-    def analyse(self, texts: list[str], run: Callable[[Inputs], Floats]) -> list[list[Span]]:
-        batches = self.batches(texts, 256)
+    def analyse(
+        self, texts: list[str], batch_tokens: int, run: Callable[[Inputs], Floats]
+    ) -> list[list[Span]]:
+        batches = self.batches(texts, batch_tokens)
         return spans(texts, batches, [run(self.inputs(batch)) for batch in batches])
 
 

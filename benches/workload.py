@@ -17,7 +17,15 @@ PROJECT = Path(__file__).resolve().parent.parent
 ASPECTD = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")) / "release/aspectd"
 BUNDLE = PROJECT / "models/default"
 
-CORES = len(os.sched_getaffinity(0))
+
+def usable_cores() -> int:
+    """Within the affinity mask and a container's quota, as aspectd counts them."""
+    cores, limit = len(os.sched_getaffinity(0)), Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
+    return cores if quota == "max" else max(1, min(cores, int(quota) // int(period)))
+
+
+CORES = usable_cores()
 
 Json = dict[str, Any]
 # A start, an end and a polarity.
