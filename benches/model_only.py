@@ -64,6 +64,7 @@ def main(runtime: str, graph: str, batch_tokens: str) -> None:
             started = time.perf_counter()
             logits += pool.map(run, inputs)
             seconds += time.perf_counter() - started
+            del inputs
     found = spans(texts, batches, logits)
     print(json.dumps({"seconds": seconds, "tokens": token_counts(batches), "spans": found}))
 

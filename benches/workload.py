@@ -19,7 +19,7 @@ BUNDLE = PROJECT / "models/default"
 
 
 def usable_cores() -> int:
-    """Within the affinity mask and a container's quota, as aspectd counts them."""
+    """Within the affinity mask and the quota of a container on cgroup v2."""
     cores, limit = len(os.sched_getaffinity(0)), Path("/sys/fs/cgroup/cpu.max")
     quota, period = limit.read_text().split() if limit.exists() else ("max", "")
     return cores if quota == "max" else max(1, min(cores, int(quota) // int(period)))

@@ -7,7 +7,6 @@ use serde::{Deserialize, Deserializer};
 
 use super::{InputFormat, OutputFormat, SCHEMA, Settings, UsageError};
 use crate::format::encoding::read_text;
-use crate::model::Device;
 
 pub fn load(file: Option<&Path>) -> Result<Settings, UsageError> {
     let read = |file: &Path| {
@@ -96,10 +95,6 @@ fn problem(settings: &Settings) -> Option<String> {
         (workers.flatten().any(|workers| workers.get() > 1024), "workers must be at most 1024"),
         (model.gpus.get() > 64, "model.gpus must be at most 64"),
         (
-            model.device != Device::Cpu && model.workers.is_some_and(|workers| workers < model.gpus),
-            "model.workers must be at least model.gpus, or some GPUs would have no worker",
-        ),
-        (
             model.batch_tokens.is_some_and(|tokens| tokens.get() > 1_000_000),
             "model.batch_tokens must be at most 1000000",
         ),
@@ -174,7 +169,6 @@ mod tests {
         assert!(settings("", &[("ASPECTD__OUTPUT__TOPIK", "x")]).unwrap_err().contains("`topik`"));
         assert!(settings("[kafka]\ndelivery = 'twice'", &[]).unwrap_err().contains("kafka.delivery"));
         assert!(settings("[output]\ntopic = 'reviews'", &[]).unwrap_err().contains("output.topic"));
-        assert!(settings("[model]\ngpus = 2\nworkers = 1", &[]).unwrap_err().contains("model.gpus"));
         assert!(settings("schema = 'aspectd.settings/2'", &[]).unwrap_err().contains("aspectd.settings/2"));
     }
 

@@ -26,7 +26,7 @@ pub struct Follower {
 
 impl Follower {
     /// A replica that starts while the live version is damaged serves what its peers still serve.
-    pub fn start(route: &str, mut settings: Settings, metrics: &Metrics) -> Result<Self> {
+    pub fn start(route: &str, settings: Settings, metrics: &Metrics) -> Result<Self> {
         let registry = Registry::followed(&settings.model)?;
         let mut catalogue = registry.as_ref().map(Registry::catalogue).transpose()?.unwrap_or_default();
         let mut refused = None;
@@ -40,10 +40,6 @@ impl Follower {
                 loaded => break loaded?,
             }
         };
-        // A swap that finds no room on the GPU is refused and tried again, rather than moved to the CPU.
-        if engine.device() != Device::Cpu {
-            settings.model.device = engine.device();
-        }
         let serving = catalogue.promoted.pop();
         Ok(Self { route: route.to_owned(), engine, registry, serving, settings, refused, changes_seen: 0 })
     }
@@ -66,6 +62,10 @@ impl Follower {
         self.refused.take_if(|(version, _)| *version != live);
         if live == self.serving || self.refused.as_ref().is_some_and(|(_, at)| at.elapsed() < RETRY_REFUSED) {
             return Ok(false);
+        }
+        // A swap that finds no room on the GPU is refused and tried again, rather than moved to the CPU.
+        if self.engine.device() != Device::Cpu {
+            self.settings.model.device = self.engine.device();
         }
         match load(&self.settings, metrics, Some(registry), &catalogue) {
             Ok(engine) => {

@@ -90,6 +90,9 @@ impl Engine {
         };
         let workers = settings.model.workers.map_or(workers, NonZeroUsize::get);
         let batch_tokens = settings.model.batch_tokens.map_or(batch_tokens, NonZeroUsize::get);
+        if device != Device::Cpu && workers < settings.model.gpus.get() {
+            tracing::warn!(workers, "this model has fewer workers than model.gpus, so it leaves some GPUs unused");
+        }
         let graphs = Graphs::read(bundle, device, settings.model.fused)?;
         let golden: Vec<Golden> = serde_json::from_slice(&bundle.read(bundle::GOLDEN)?)?;
         let sessions = model.manifest.kind.graphs(device).len();

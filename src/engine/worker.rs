@@ -42,10 +42,11 @@ impl Worker {
         let mut has_failed = false;
         let mut results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
         timer.observe_duration();
+        let longest = inputs.iter().map(|input| input.ids.len()).max().unwrap_or(0);
         // A review is to blame only if the device still does other work, and the review fails again.
         let is_device_broken = results.iter().any(Result::is_err)
             && golden::verify(&mut self.runner, &self.golden)
-                .and_then(|()| golden::fill_window(&mut self.runner))
+                .and_then(|()| golden::fill_window(&mut self.runner, longest))
                 .is_err();
         for (result, input) in
             results.iter_mut().zip(&inputs).filter(|(result, _)| result.is_err() && !is_device_broken)

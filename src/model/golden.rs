@@ -46,13 +46,18 @@ pub fn verify(runner: &mut Runner, examples: &[Golden]) -> Result<()> {
     Ok(())
 }
 
-/// The examples are short, so they pass on a device that has no room for a long sentence.
-pub fn fill_window(runner: &mut Runner) -> Result<()> {
+/// The examples are short, so they pass on a device that has no room for a long sentence. This
+/// runs a full window, of at least `length` ids, since a generator's windows also have a prompt.
+pub fn fill_window(runner: &mut Runner, length: usize) -> Result<()> {
     let model = runner.model.clone();
     let most = model.manifest.window_tokens - 2;
     let sentences = model.tokenizer.sentences(&"the bread ".repeat(most))?;
     let tokens = &sentences.first().context("the text is empty")?.tokens;
-    runner.run(&[&model.input(&tokens[..most.min(tokens.len())], None)]).map(drop)
+    let mut input = model.input(&tokens[..most.min(tokens.len())], None);
+    while input.ids.len() < length {
+        input.ids.insert(0, input.ids[0]);
+    }
+    runner.run(&[&input]).map(drop)
 }
 
 fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
