@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean, stdev
 
 import stock
 import streaming
@@ -26,6 +27,7 @@ from workload import (
 )
 
 ROUNDS = 3
+PAIRS = 12
 COPIES = 5
 BATCH_TOKENS = (128, 256, 512, 1024)
 LOADS = (0.1, 0.7)
@@ -88,7 +90,7 @@ class Peers:
         return best
 
     def measure(self) -> list[Row]:
-        at_least_once, exactly_once = map(streaming.aspectd, ("at-least-once", "exactly-once"))
+        at_least_once, exactly_once = map(streaming.aspectd, streaming.DELIVERIES)
         ort, openvino = map(self.best_batch_tokens, ("onnxruntime", "openvino"))
         consumer, twice = streaming.python_consumer(self.folder / "int8.onnx", ort), self.texts * 2
         # The consumer's padding, in polls that are full.
@@ -110,9 +112,7 @@ class Peers:
             "Python consumer": lambda: self.through_kafka(consumer, *theirs),
         }
         rows = {name: Row(name) for name in peers}
-        # The broker shares the cores, and would otherwise compile its code while we measure.
-        with Pipeline() as pipeline, at_least_once(pipeline):
-            streaming.latency(pipeline, ["Good soup."], 400, 24_000)
+        streaming.warm_the_broker()
         # The peers take turns, so that a slow minute on the machine falls on all of them.
         for name in [*peers] * ROUNDS:
             rows[name].rounds.append(peers[name]())
@@ -149,6 +149,19 @@ def speed(data: Path) -> None:
     plot(rows, limit, PROJECT / "docs/speed.svg")
 
 
+def transactions(data: Path) -> None:
+    """what exactly-once costs, over enough pairs of runs to show through a machine's noise"""
+    texts = [review.record()["text"] for review in semeval_reviews(data)] * 3
+    records = [{"id": str(n), "text": text} for n, text in enumerate(texts)]
+    streaming.warm_the_broker()
+    costs = []
+    for pair in range(PAIRS):
+        order = streaming.DELIVERIES[:: -1 if pair % 2 else 1]
+        rates = {mode: streaming.drain(streaming.aspectd(mode), records)[0] for mode in order}
+        costs.append(1 - rates["exactly-once"] / rates["at-least-once"])
+    print(f"{mean(costs):.1%}, with a standard error of {stdev(costs) / PAIRS**0.5:.1%}")
+
+
 def stages(data: Path) -> None:
     """every stage but the model, with criterion, on the same reviews"""
     with tempfile.NamedTemporaryFile("w") as file:
@@ -160,4 +173,4 @@ def stages(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main_with_broker([speed, stages])
+    main_with_broker([speed, transactions, stages])

@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from statistics import quantiles
+from statistics import linear_regression, quantiles
 from threading import Thread
 
 from confluent_kafka import Message, Producer
 from pipeline import BROKER, LONGEST_SILENCE, Pipeline
 from workload import CORES, PROJECT, Json, megabytes
+
+DELIVERIES = ("at-least-once", "exactly-once")
 
 # Starts a consumer on the pipeline, and gives its processes.
 Serve = Callable[[Pipeline], AbstractContextManager[list[int]]]
@@ -58,10 +60,20 @@ def drain(serve: Serve, records: list[Json]) -> tuple[float, float, list[Json]]:
                 if time.monotonic() - heard > LONGEST_SILENCE:
                     raise SystemExit("the consumer has stopped")
             peak = sum(map(megabytes, processes))
-    times = sorted(message.timestamp()[1] for message in messages)
-    begun = times[len(times) // 10]
-    rate = sum(at > begun for at in times) * 1000 / (times[-1] - begun)
+    # Events come in bursts, so a line through all of them is truer than one through two.
+    times = sorted(message.timestamp()[1] / 1000 for message in messages)[len(messages) // 10 :]
+    rate = linear_regression(times, range(len(times))).slope
     return rate, peak, [json.loads(message.value() or "") for message in messages]
+
+
+def warm_the_broker() -> None:
+    """It shares the cores, and would otherwise compile its code while we measure."""
+    for delivery in DELIVERIES:
+        with (
+            Pipeline() as pipeline,
+            pipeline.daemon(kafka__delivery=delivery, kafka__transaction_interval_ms="0"),
+        ):
+            latency(pipeline, ["Good soup."], 400, 18_000)
 
 
 def latency(pipeline: Pipeline, texts: list[str], rate: float, count: int) -> tuple[float, float]:

@@ -23,7 +23,7 @@ use crate::format::Code;
 
 const PAUSE_AFTER_SETBACK: Duration = Duration::from_millis(300);
 /// Under a backlog, a request for each event would cost the brokers more than it saves any review.
-const LONGEST_GATHERING: Duration = Duration::from_millis(250);
+const LONGEST_GATHERING: Duration = Duration::from_millis(500);
 const MAX_SETBACKS: u32 = 30;
 
 pub type Records = Ledger<Box<Processed>>;
