@@ -4,10 +4,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline import Pipeline, main_with_broker
+from pipeline import DELIVERIES, Pipeline, main_with_broker
 from workload import Json, analyze, megabytes, semeval_reviews
-
-DELIVERIES = ("at-least-once", "exactly-once")
 
 
 def agreement(data: Path) -> None:

@@ -11,7 +11,7 @@ from statistics import mean, stdev
 
 import stock
 import streaming
-from pipeline import Pipeline, main_with_broker
+from pipeline import DELIVERIES, Pipeline, main_with_broker
 from results import Result, Row, plot, print_table
 from tagging import Tagging, token_counts
 from workload import (
@@ -90,7 +90,7 @@ class Peers:
         return best
 
     def measure(self) -> list[Row]:
-        at_least_once, exactly_once = map(streaming.aspectd, streaming.DELIVERIES)
+        at_least_once, exactly_once = map(streaming.aspectd, DELIVERIES)
         ort, openvino = map(self.best_batch_tokens, ("onnxruntime", "openvino"))
         consumer, twice = streaming.python_consumer(self.folder / "int8.onnx", ort), self.texts * 2
         # The consumer's padding, in polls that are full.
@@ -156,7 +156,7 @@ def transactions(data: Path) -> None:
     streaming.warm_the_broker()
     costs = []
     for pair in range(PAIRS):
-        order = streaming.DELIVERIES[:: -1 if pair % 2 else 1]
+        order = DELIVERIES[:: -1 if pair % 2 else 1]
         rates = {mode: streaming.drain(streaming.aspectd(mode), records)[0] for mode in order}
         costs.append(1 - rates["exactly-once"] / rates["at-least-once"])
     print(f"{mean(costs):.1%}, with a standard error of {stdev(costs) / PAIRS**0.5:.1%}")

@@ -18,6 +18,7 @@ BROKER = f"127.0.0.1:{os.environ.get('KAFKA_PORT', 19092)}"
 # At least six, in equal shares for a consumer on each core.
 PARTITIONS = CORES * math.ceil(6 / CORES)
 LONGEST_SILENCE = 120
+DELIVERIES = ("at-least-once", "exactly-once")
 
 
 class Pipeline:

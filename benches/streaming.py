@@ -13,10 +13,8 @@ from statistics import linear_regression, quantiles
 from threading import Thread
 
 from confluent_kafka import Message, Producer
-from pipeline import BROKER, LONGEST_SILENCE, Pipeline
+from pipeline import BROKER, DELIVERIES, LONGEST_SILENCE, Pipeline
 from workload import CORES, PROJECT, Json, megabytes
-
-DELIVERIES = ("at-least-once", "exactly-once")
 
 # Starts a consumer on the pipeline, and gives its processes.
 Serve = Callable[[Pipeline], AbstractContextManager[list[int]]]

@@ -11,7 +11,8 @@ use crate::linear::{BLOCK, Linear, PANEL, Panel, Quantiser, Sums, Weights};
 #[derive(Clone, Copy)]
 pub struct Isa {
     pub(crate) name: &'static str,
-    /// Takes a panel and the next. The first must be the linear layer's, and the levels a row of its inputs for each of the sums.
+    /// Takes a panel and the next. The first must be the linear layer's, and the levels a row of its
+    /// inputs for each of the sums.
     pub(crate) multiply: unsafe fn(&Linear, [&Panel; 2], &[u8], &mut Product),
     pub(crate) forward: unsafe fn(&Layer, Isa, &mut [f32], &[usize], &mut Buffers),
 }

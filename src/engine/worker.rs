@@ -8,7 +8,7 @@ use super::meters::{Discards, Meters, Stage};
 use super::queue::{Queue, Work};
 use super::task::{Request, TaskWindow};
 use crate::model::golden::{self, Golden};
-use crate::model::{Model, Output, Runner};
+use crate::model::{Input, Model, Output, Runner};
 
 pub struct Worker {
     pub model: Arc<Model>,
@@ -42,18 +42,10 @@ impl Worker {
         let mut has_failed = false;
         let mut results = bisect(&inputs, &mut |inputs| self.runner.run(inputs).inspect_err(|_| has_failed = true));
         timer.observe_duration();
-        let longest = inputs.iter().map(|input| input.ids.len()).max().unwrap_or(0);
         // A review is to blame only if the device still does other work, and the review fails again.
-        let is_device_broken = results.iter().any(Result::is_err)
-            && golden::verify(&mut self.runner, &self.golden)
-                .and_then(|()| golden::fill_window(&mut self.runner, longest))
-                .is_err();
-        for (result, input) in
-            results.iter_mut().zip(&inputs).filter(|(result, _)| result.is_err() && !is_device_broken)
-        {
-            if let Some(output) = self.runner.run(&[input]).ok().and_then(|mut outputs| outputs.pop()) {
-                *result = Ok(output);
-            }
+        let is_device_broken = results.iter().any(Result::is_err) && !self.is_device_sound(&inputs);
+        if !is_device_broken {
+            self.retry_failed(&inputs, &mut results);
         }
         // Each library words a lack of memory differently, but it always spares the batch's parts.
         if has_failed
@@ -69,6 +61,19 @@ impl Worker {
                 self.meters.count_discards(Discards { malformed: written.malformed, absent: written.absent });
             }
             window.complete(result.map_err(|error| blame(format!("{error:#}"))), &self.model);
+        }
+    }
+
+    fn is_device_sound(&mut self, inputs: &[&Input]) -> bool {
+        let longest = inputs.iter().map(|input| input.ids.len()).max().unwrap_or(0);
+        golden::verify(&mut self.runner, &self.golden).is_ok() && golden::fill_window(&mut self.runner, longest).is_ok()
+    }
+
+    fn retry_failed(&mut self, inputs: &[&Input], results: &mut [anyhow::Result<Output>]) {
+        for (input, result) in inputs.iter().zip(results).filter(|(_, result)| result.is_err()) {
+            if let Some(output) = self.runner.run(&[input]).ok().and_then(|mut outputs| outputs.pop()) {
+                *result = Ok(output);
+            }
         }
     }
 }

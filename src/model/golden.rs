@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Runner;
+use super::{Input, Model, Runner};
 
 const TEXTS: [&str; 4] = [
     "The bread was warm and fresh, but our table was sticky and the music far too loud.",
@@ -49,22 +49,21 @@ pub fn verify(runner: &mut Runner, examples: &[Golden]) -> Result<()> {
 /// The examples are short, so they pass on a device that has no room for a long sentence. This
 /// runs a full window, of at least `length` ids, since a generator's windows also have a prompt.
 pub fn fill_window(runner: &mut Runner, length: usize) -> Result<()> {
-    let model = runner.model.clone();
-    let most = model.manifest.window_tokens - 2;
-    let sentences = model.tokenizer.sentences(&"the bread ".repeat(most))?;
-    let tokens = &sentences.first().context("the text is empty")?.tokens;
-    let mut input = model.input(&tokens[..most.min(tokens.len())], None);
+    let mut input = first_window(&runner.model, &"the bread ".repeat(runner.model.manifest.window_tokens - 2))?;
     while input.ids.len() < length {
         input.ids.insert(0, input.ids[0]);
     }
     runner.run(&[&input]).map(drop)
 }
 
-fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
-    let model = runner.model.clone();
+fn first_window(model: &Model, text: &str) -> Result<Input> {
     let mut tokens = model.tokenizer.sentences(text)?.into_iter().next().context("a golden example is empty")?.tokens;
     tokens.truncate(model.manifest.window_tokens - 2);
-    let input = model.input(&tokens, None);
+    Ok(model.input(&tokens, None))
+}
+
+fn compute(runner: &mut Runner, text: &str) -> Result<Golden> {
+    let input = first_window(&runner.model, text)?;
     let outside = runner.probe(&input)?.iter().map(|probability| (probability * 1e4).round() / 1e4).collect();
     Ok(Golden { text: text.to_owned(), ids: input.ids, outside })
 }
