@@ -20,5 +20,6 @@ mod security;
 mod speed;
 mod support;
 mod swaps;
+mod telemetry;
 mod text;
 mod training;
