@@ -40,7 +40,7 @@ FROM base AS trainer
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends python3-venv \
     && rm -r /var/lib/apt/lists/*
-RUN --mount=source=trainer/requirements.txt,target=/requirements.txt \
+RUN --mount=source=src/training/trainer/requirements.txt,target=/requirements.txt \
     python3 -m venv /opt/trainer \
     && /opt/trainer/bin/pip install --no-cache-dir --requirement /requirements.txt
 COPY --from=build /opt/aspectd /opt/aspectd

@@ -131,7 +131,7 @@ def analyze(records: Iterable[Json], *flags: str) -> Run:
 
 def with_transformers(job: str, model: Path | str, texts: list[str]) -> Run:
     """PyTorch is large, so the trainer's copy is used if there is one."""
-    requirements = PROJECT / "trainer/requirements.txt"
+    requirements = PROJECT / "src/training/trainer/requirements.txt"
     folder = cache() / f"trainer-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]}/bin"
     if not (folder.parent / ".installed").exists():
         install = [PROJECT / "scripts/python-tools", requirements]

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use aspectd_system::random_id;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::Registry;
+use crate::registry::Registry;
 
 const FORMAT: &str = "aspectd.cycles/1";
 const CYCLES: &str = "cycles.json";
@@ -16,8 +18,9 @@ const HEARTBEAT: &str = "running";
 const SILENCE_SECONDS: i64 = 120;
 const CLAIM_SECONDS: i64 = 3600;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Promoted,
     AwaitingApproval,
@@ -30,13 +33,7 @@ impl Outcome {
     pub const ALL: [Self; 5] = [Self::Promoted, Self::AwaitingApproval, Self::Rejected, Self::Skipped, Self::Failed];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Promoted => "promoted",
-            Self::AwaitingApproval => "awaiting_approval",
-            Self::Rejected => "rejected",
-            Self::Skipped => "skipped",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 }
 
@@ -88,7 +85,7 @@ impl Registry {
     pub fn claim_cycle(&self, due: Timestamp) -> Result<bool> {
         let beat = self.0.get(HEARTBEAT)?.and_then(|bytes| String::from_utf8(bytes).ok()?.parse::<i64>().ok());
         if beat.is_some_and(|beat| Timestamp::now().as_second().saturating_sub(beat) < SILENCE_SECONDS)
-            || !self.0.create(&format!("claims/{}", due.as_second()), crate::random_id().into_bytes())?
+            || !self.0.create(&format!("claims/{}", due.as_second()), random_id().into_bytes())?
         {
             return Ok(false);
         }

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
+use aspectd_system::threads::runtime;
+use aspectd_system::{Secret, UsageError};
 use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
@@ -14,8 +16,6 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, ObjectStoreScheme, PutMode, RetryConfig};
 use url::Url;
-
-use crate::config::{Secret, UsageError};
 
 /// The store did not answer, or refused. That says nothing of what it holds.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +32,6 @@ pub struct Object {
 pub struct Store {
     objects: Box<dyn ObjectStore>,
     root: Path,
-    runtime: tokio::runtime::Runtime,
 }
 
 impl Store {
@@ -40,8 +39,7 @@ impl Store {
     pub fn open(location: &str, options: &BTreeMap<String, Secret>, name: &str) -> Result<Self> {
         let opened = if location.contains("://") { at_url(location, options) } else { in_folder(location.into()) };
         let (objects, root) = opened.map_err(|error| UsageError(format!("wrong model.registry: {error:#}")))?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { objects, root: root.join(name), runtime })
+        Ok(Self { objects, root: root.join(name) })
     }
 
     fn path(&self, name: &str) -> Path {
@@ -49,7 +47,7 @@ impl Store {
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        match self.runtime.block_on(async { self.objects.get(&self.path(name)).await?.bytes().await }) {
+        match runtime().block_on(async { self.objects.get(&self.path(name)).await?.bytes().await }) {
             Ok(bytes) => Ok(Some(bytes.into())),
             Err(Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(StoreError(error)),
@@ -58,13 +56,13 @@ impl Store {
 
     /// A reader sees all of the new object or none of it.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
-        self.runtime.block_on(self.objects.put(&self.path(name), bytes.into())).map(drop).map_err(StoreError)
+        runtime().block_on(self.objects.put(&self.path(name), bytes.into())).map(drop).map_err(StoreError)
     }
 
     /// Of all who create one name, exactly one is told `true`. The bytes must be the caller's alone.
     pub fn create(&self, name: &str, bytes: Vec<u8>) -> Result<bool, StoreError> {
         let path = self.path(name);
-        match self.runtime.block_on(self.objects.put_opts(&path, bytes.clone().into(), PutMode::Create.into())) {
+        match runtime().block_on(self.objects.put_opts(&path, bytes.clone().into(), PutMode::Create.into())) {
             Ok(_) => Ok(true),
             // A request that is repeated after a lost answer finds its own object.
             Err(Error::AlreadyExists { .. }) => Ok(self.get(name)? == Some(bytes)),
@@ -73,7 +71,7 @@ impl Store {
     }
 
     pub fn delete(&self, name: &str) -> Result<(), StoreError> {
-        match self.runtime.block_on(self.objects.delete(&self.path(name))) {
+        match runtime().block_on(self.objects.delete(&self.path(name))) {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(StoreError(error)),
         }
@@ -82,10 +80,8 @@ impl Store {
     /// Everything below the folder, in no order.
     pub fn list(&self, folder: &str) -> Result<Vec<Object>, StoreError> {
         let folder = self.path(folder);
-        let found: Vec<_> = self
-            .runtime
-            .block_on(async { self.objects.list(Some(&folder)).try_collect().await })
-            .map_err(StoreError)?;
+        let found: Vec<_> =
+            runtime().block_on(async { self.objects.list(Some(&folder)).try_collect().await }).map_err(StoreError)?;
         let object = |meta: object_store::ObjectMeta| {
             let name = meta.location.prefix_match(&folder)?.collect::<Path>().into();
             Some(Object { name, modified: meta.last_modified.timestamp() })

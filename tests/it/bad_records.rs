@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use aspectd::model::{Bundle, Model, bundle};
+use aspectd_inference::{Bundle, bundle, kinds};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -60,8 +60,11 @@ fn each_bad_record_becomes_a_dead_letter_and_its_neighbours_become_events() {
 fn a_review_that_breaks_the_model_is_the_only_dead_letter_of_its_batch() {
     let (folder, mut original) = (copy_of_the_bundled_model(), Bundle::open(None).unwrap());
     // All bits set make the scales of this word's row not a number.
-    let word =
-        Model::load(&original).unwrap().tokenizer.sentences("computer").unwrap()[0].tokens.last().unwrap().id as usize;
+    let word = kinds::load(&original, Default::default()).unwrap().tokenizer.sentences("computer").unwrap()[0]
+        .tokens
+        .last()
+        .unwrap()
+        .id as usize;
     let row_bytes = original.manifest.width / 32 * 18;
     let mut words = original.read(bundle::WORDS).unwrap().to_vec();
     words[word * row_bytes..][..row_bytes].fill(0xff);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use aspectd::corpus::{self, HoldOut};
+use aspectd_training::corpus::{self, HoldOut};
 use serde_json::{Value, json};
 
 use crate::support::{aspectd, json_lines, run};

@@ -1,11 +1,9 @@
 //! Files as people save them: each gives the reviews of the clean file, or says what is wrong.
 
 use std::io::{Cursor, Write};
-use std::path::Path;
 
-use aspectd::config::InputSettings;
-use aspectd::format::Mapping;
-use aspectd::format::files::FileReader;
+use aspectd_formats::InputSettings;
+use aspectd_formats::files::{Entry, FileReader, Problem};
 
 const CSV: &str = "id,text,lang\n1,\"Good soup, \"\"really\"\"\",en\n2,\"Très bon\nMerci\",fr\n3,好吃; 便宜,zh\n";
 const JSONL: &str = "{\"id\":1,\"text\":\"Good soup, \\\"really\\\"\",\"lang\":\"en\"}\n{\"id\":2,\"text\":\"Très bon\\nMerci\",\"lang\":\"fr\"}\n{\"id\":3,\"text\":\"好吃; 便宜\",\"lang\":\"zh\"}\n";
@@ -13,17 +11,13 @@ const REVIEWS: [&str; 3] = ["1 en Good soup, \"really\"", "2 fr Très bon\nMerci
 
 /// Each review as `id lang text`, and each problem as `error: …`.
 fn read(name: &str, content: impl Into<Vec<u8>>) -> Vec<String> {
-    let reader = FileReader { mapping: Mapping(InputSettings::default()), format: None, encoding: None };
-    let describe = |record: std::io::Result<aspectd::format::files::FileRecord>| {
-        let record = record.unwrap();
-        match record.review {
-            Ok(review) => review.id.into_iter().chain(review.lang).chain([review.text]).collect::<Vec<_>>().join(" "),
-            Err(cause) => format!("error: line {}: {cause}", record.line),
+    let describe = |entry: Result<Entry, Problem>| match entry {
+        Ok(Entry { review, .. }) => {
+            review.id.into_iter().chain(review.lang).chain([review.text]).collect::<Vec<_>>().join(" ")
         }
+        Err(problem) => problem.to_string().replacen(name, "error", 1),
     };
-    reader
-        .read(Cursor::new(content.into()), Path::new(name))
-        .map_or_else(|error| vec![format!("error: {error:#}")], |records| records.map(describe).collect())
+    FileReader::new(InputSettings::default()).read(Cursor::new(content.into()), name).map(describe).collect()
 }
 
 #[track_caller]

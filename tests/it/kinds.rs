@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use aspectd::config::Settings;
-use aspectd::corpus::augment::Augmentation;
-use aspectd::corpus::{self, Example};
-use aspectd::model::generator::Constraint;
-use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runtime, bundle, golden};
+use aspectd_inference::{Bundle, Constraint, Device, bundle, golden, kinds};
+use aspectd_training::corpus::augment::Augmentation;
+use aspectd_training::corpus::{self, Example};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, assert_valid, json_lines, project, run};
+use crate::support::{
+    Broker, Daemon, Message, Registry, Topics, aspectd, assert_valid, json_lines, project, run, session,
+};
 use crate::training::train;
 
 const MULTILINGUAL: [&str; 4] = ["train.jsonl", "train-fr.xml", "train-es.txt", "other-scripts.jsonl"];
@@ -56,16 +56,18 @@ fn examples() -> Vec<Example> {
     corpus::read_all(&fixtures(&MULTILINGUAL)).unwrap()
 }
 
-fn settings() -> Settings {
-    aspectd::config::load(None).unwrap()
-}
-
 fn helper(job: &str, folder: &Path, texts: Vec<String>) -> String {
-    let requirements = hex::encode(Sha256::digest(fs::read(project("trainer/requirements.txt")).unwrap()));
-    let installed = settings().cache_dir().join(format!("trainer-{}/bin/python", &requirements[..12]));
-    let mut command = Command::new(settings().train.python.unwrap_or(installed));
+    let requirements = hex::encode(Sha256::digest(fs::read(project("src/training/trainer/requirements.txt")).unwrap()));
+    let train = aspectd::settings::load(None).unwrap().train;
+    let installed = train.cache_dir.join(format!("trainer-{}/bin/python", &requirements[..12]));
+    let mut command = Command::new(train.python.unwrap_or(installed));
     command.arg(project("tests/generators.py")).arg(job).arg(folder).env("PYTHONDONTWRITEBYTECODE", "1");
-    run(command.env("PYTHONPATH", project("trainer")).env("OMP_NUM_THREADS", "1"), json!(texts).to_string()).ok().stdout
+    run(
+        command.env("PYTHONPATH", project("src/training/trainer")).env("OMP_NUM_THREADS", "1"),
+        json!(texts).to_string(),
+    )
+    .ok()
+    .stdout
 }
 
 fn f1(model: &Path, files: &[&str], flags: &[&str]) -> f64 {
@@ -77,11 +79,10 @@ fn f1(model: &Path, files: &[&str], flags: &[&str]) -> f64 {
 /// ONNX Runtime runs the GPU's fp32 graphs on a CPU too.
 fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
     let bundle = Bundle::open(Some(&folder.join("bundle"))).unwrap();
-    let model = Arc::new(Model::load(&bundle).unwrap());
-    let (runtime, graphs) = (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Cuda, false).unwrap());
-    let mut runner = Runner::new(model.clone(), &runtime, &graphs, &Place::Cpu, Constraint::Free).unwrap();
+    let model = kinds::load(&bundle, Constraint::Free).unwrap();
+    let mut runner = session(&bundle, &model, Device::Cuda, false);
     let examples_of_int8: Vec<_> = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
-    golden::verify(&mut runner, &examples_of_int8).unwrap();
+    golden::verify(&model, &mut *runner, &examples_of_int8).unwrap();
 
     let names = BTreeMap::from([("en", "English"), ("fr", "French"), ("es", "Spanish"), ("ru", "Russian")]);
     let mut inputs = BTreeMap::new();
@@ -89,7 +90,7 @@ fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
         let (lang, sentence) = (example.lang.unwrap(), &model.tokenizer.sentences(&example.text).unwrap()[0]);
         if let Some(name) = names.get(&*lang).filter(|_| inputs.len() < 200 && sentence.tokens.len() <= 30) {
             let text = format!("{name}: {}", sentence.span.of(&example.text));
-            inputs.insert(text, model.input(&sentence.tokens, Some(&lang)));
+            inputs.insert(text, model.network.input(&sentence.tokens, Some(&lang)));
         }
     }
     let stage = folder.join("work").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -98,8 +99,7 @@ fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
         serde_json::from_str(&helper("greedy", &stage, inputs.keys().cloned().collect())).unwrap();
     assert_eq!((&*found_class, expected.len()), (class, 200));
     let outputs = runner.run(&inputs.values().collect::<Vec<_>>()).unwrap();
-    for (((text, input), output), [read, wrote]) in inputs.iter().zip(outputs).zip(&expected) {
-        let Output::Written(written) = output else { panic!() };
+    for (((text, input), written), [read, wrote]) in inputs.iter().zip(outputs).zip(&expected) {
         assert_eq!([&input.ids, &written.ids], [read, wrote], "{text}");
     }
     assert!(expected.iter().any(|[_, wrote]| wrote.len() > expected[0][1].len() + 1 || wrote.len() < 2));

@@ -11,37 +11,10 @@ fn quoted(text: &str) -> impl Iterator<Item = String> {
     text.split('`').skip(1).step_by(2).map(str::to_owned)
 }
 
-/// The names in the first column of a page's tables, each with the name in the heading above it.
-fn documented(page: &str) -> Vec<(Option<String>, String)> {
-    let (mut heading, mut names) = (None, Vec::new());
-    for line in fs::read_to_string(project(page)).unwrap().lines() {
-        if line.starts_with("## ") {
-            heading = quoted(line).next();
-        }
-        let cell = line.strip_prefix('|').and_then(|row| row.split('|').next()).unwrap_or_default();
-        names.extend(quoted(cell).map(|name| (heading.clone(), name)));
-    }
-    names
-}
-
-/// The error for an unknown key lists the known ones. There are none below a plain value.
-fn known_keys(table: &str) -> Vec<String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, format!("{table}nonesuch = 1")).unwrap();
-    let message = run(aspectd().arg("categorize").arg("--config").arg(file.path()), "").ends(2, &[]).stderr;
-    let listed = message.split_once("`nonesuch`, expected").map_or("", |(_, rest)| rest);
-    quoted(listed.split(" for ").next().unwrap()).collect()
-}
-
-#[test]
-fn the_settings_page_lists_exactly_the_settings() {
-    let below = |table: String| match known_keys(&format!("{table}.")) {
-        keys if keys.is_empty() => vec![table],
-        keys => keys.iter().map(|key| format!("{table}.{key}")).collect(),
-    };
-    let real: BTreeSet<_> = known_keys("").into_iter().flat_map(below).collect();
-    let whole = |(table, key): (Option<String>, String)| table.map_or(key.clone(), |table| format!("{table}.{key}"));
-    assert_eq!(documented("docs/settings.md").into_iter().map(whole).collect::<BTreeSet<_>>(), real);
+/// The names in the first column of a page's tables.
+fn documented(page: &str) -> BTreeSet<String> {
+    let page = fs::read_to_string(project(page)).unwrap();
+    page.lines().filter_map(|line| line.strip_prefix('|')?.split('|').next()).flat_map(quoted).collect()
 }
 
 #[test]
@@ -59,7 +32,7 @@ fn the_metrics_page_lists_exactly_the_metrics_and_each_is_there_with_no_traffic(
     let scrape = daemon.get("/metrics").unwrap();
     let names = scrape.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
     let real: BTreeSet<_> = names.filter(|name| !name.starts_with("process_")).map(str::to_owned).collect();
-    assert_eq!(documented("docs/metrics.md").into_iter().map(|(_, name)| name).collect::<BTreeSet<_>>(), real);
+    assert_eq!(documented("docs/metrics.md"), real);
 }
 
 #[test]

@@ -1,47 +1,50 @@
 //! What makes aspectd fast must also be right. Nothing here is timed.
 
-use std::sync::Arc;
-
-use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runtime};
+use aspectd_inference::scores::softmax;
+use aspectd_inference::{Bundle, Device, kinds};
 use serde_json::Value;
 
-use crate::support::{Broker, Topics, aspectd, project, run};
+use crate::support::{Broker, Topics, aspectd, project, run, session};
 
+/// A value on the edge between two int8 levels may be rounded either way, so the two paths differ a
+/// little. A wrong row, column or window would change some token's probabilities wholly.
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "the fused kernels are for x86")]
 fn the_fused_layers_give_the_scores_of_onnx_runtimes_own_operators_at_every_length() {
-    let (bundle, runtime) =
-        (Bundle::open(None).unwrap(), Runtime::load(&aspectd::config::load(None).unwrap()).unwrap());
-    let model = Arc::new(Model::load(&bundle).unwrap());
-    let [mut plain, mut fused] = [false, true].map(|may_fuse| {
-        let graphs = Graphs::read(&bundle, Device::Cpu, may_fuse).unwrap();
-        assert_eq!(graphs.fused.is_some(), may_fuse);
-        Runner::new(model.clone(), &runtime, &graphs, &Place::Cpu, Default::default()).unwrap()
-    });
+    let bundle = Bundle::open(None).unwrap();
+    let model = kinds::load(&bundle, Default::default()).unwrap();
+    let [mut plain, mut fused] = [false, true].map(|is_fused| session(&bundle, &model, Device::Cpu, is_fused));
     let text = "The soup was cold but the waiter was kind, et la terrasse est très belle, а десерт ужасен ".repeat(5);
     let tokens = &model.tokenizer.sentences(&text).unwrap()[0].tokens;
     let inputs: Vec<_> =
-        (1..=model.manifest.window_tokens - 2).map(|count| model.input(&tokens[..count], None)).collect();
-    let scores = |output| if let Output::Scores(scores) = output { scores.concat() } else { panic!() };
-    for (input, output) in inputs.iter().zip(fused.run(&inputs.iter().collect::<Vec<_>>()).unwrap()) {
-        let (found, expected) = (scores(output), scores(plain.run(&[input]).unwrap().remove(0)));
-        // A value that falls on the edge between two levels may be rounded either way.
-        let error = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).sum::<f32>() / found.len() as f32;
-        assert!(found.len() == expected.len() && error < 0.1, "{} tokens: {error}", input.ids.len());
+        (1..=model.manifest.windowing().room()).map(|count| model.network.input(&tokens[..count], None)).collect();
+    let mut errors = Vec::new();
+    for (input, found) in inputs.iter().zip(fused.run(&inputs.iter().collect::<Vec<_>>()).unwrap()) {
+        let expected = plain.run(&[input]).unwrap().remove(0);
+        for (name, _) in model.manifest.all_outputs() {
+            let (found, expected) = (found.scores.rows(name), expected.scores.rows(name));
+            assert_eq!([found.len(), expected.len()], [input.ids.len() - 2; 2]);
+            for (found, expected) in found.into_iter().zip(expected) {
+                errors
+                    .push(softmax(found).iter().zip(softmax(expected)).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max));
+            }
+        }
     }
+    errors.sort_by(f32::total_cmp);
+    let (nearly_all, worst) = (errors[errors.len() * 99 / 100], errors[errors.len() - 1]);
+    assert!(nearly_all < 0.1 && worst < 0.3, "99% of tokens are within {nearly_all}, and all within {worst}");
 }
 
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "the fused kernels are for x86")]
-fn check_holds_the_device_to_the_plain_graph() {
+fn check_names_the_path_that_serves_and_holds_it_to_the_plain_graph() {
     let topics = Topics::new(Broker::shared(), 1);
-    run(&mut topics.command("check", &[]), "")
-        .ok()
-        .stdout
-        .lines()
-        .find(|line| line.starts_with("ok    agreement"))
-        .unwrap();
-    assert!(!run(&mut topics.command("check", &["model.fused=false"]), "").ok().stdout.contains("fused"));
+    let fused = run(&mut topics.command("check", &[]), "").ends(0, &["cpu, with fused "]).stdout;
+    let agreement = fused.lines().find_map(|line| line.strip_prefix("ok    agreement")).unwrap();
+    let counts: Vec<usize> = agreement.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    assert!(matches!(counts[..], [equal, all] if all > 100 && 100 * equal >= 90 * all), "{agreement}");
+    let plain = run(&mut topics.command("check", &["model.fused=false"]), "");
+    assert!(!plain.ends(0, &["own operators (model.fused is false)"]).stdout.contains("agreement"));
 }
 
 #[test]
@@ -59,9 +62,13 @@ fn bench_tries_settings_and_suggests_one_of_them() {
     let sizes: Vec<_> = trials.iter().take(3).map(|trial| trial["batch_tokens"].as_u64().unwrap()).collect();
     assert_eq!(sizes, [40, 20, 80]);
     assert!(trials.contains(&found["suggested"]) && trials.iter().all(|trial| trial["padding_share"] == 0.0));
-    for (index, load) in [0.1, 0.7].into_iter().enumerate() {
-        let [at, p50, p99] = ["load", "p50_ms", "p99_ms"].map(|key| found["latencies"][index][key].as_f64().unwrap());
-        assert!(at == load && 0.0 < p50 && p50 <= p99);
+    // The percentiles have a unit test. Arrivals follow a seed and the measured rate, so their number is no timing.
+    let latencies = found["latencies"].as_array().unwrap();
+    assert_eq!(latencies.iter().map(|latency| latency["load"].as_f64().unwrap()).collect::<Vec<_>>(), [0.1, 0.7]);
+    let rate = found["suggested"]["reviews_per_second"].as_f64().unwrap();
+    for latency in latencies {
+        let (due, came) = (0.1 * latency["load"].as_f64().unwrap() * rate, latency["reviews"].as_f64().unwrap());
+        assert!((came - 1.0 - due).abs() <= 1.0 + 4.0 * due.sqrt(), "{latency} at {rate} a second");
     }
     assert!(bench(&[]).ok().stdout.contains("Suggested: model.workers = "));
     bench(&["-"]).ends(1, &["no review"]);

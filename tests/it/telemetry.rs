@@ -20,6 +20,6 @@ fn a_run_writes_nothing_under_the_users_home() {
 fn the_trainer_switches_telemetry_off_whoever_starts_it() {
     let mut python = Command::new("python3");
     python.args(["-B", "-c", "import aspectd_trainer, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"]);
-    python.current_dir(project("trainer")).env("ORT_DISABLE_TELEMETRY", "0");
+    python.current_dir(project("src/training/trainer")).env("ORT_DISABLE_TELEMETRY", "0");
     assert_eq!(run(&mut python, "").ok().stdout, "1\n");
 }

@@ -1,25 +1,21 @@
 //! The span rules, through the real engine and the bundled model.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use aspectd::config::{self, Settings};
-use aspectd::engine::{Engine, Lane};
-use aspectd::model::{Bundle, Device, Graphs, Model, Output, Place, Runner, Runtime, bundle, golden};
-use aspectd::review::{OffsetUnit, Origin, Review, ReviewEvent};
+use aspectd_core::review::{EventShape, OffsetUnit, Origin, Review, ReviewEvent};
+use aspectd_inference::engine::{Engine, Lane};
+use aspectd_inference::model::Model;
+use aspectd_inference::{Bundle, Device, ModelSettings, bundle, golden, kinds};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use crate::support::project;
+use crate::support::{model_settings, project, session};
 
-fn settings() -> Settings {
-    let mut settings = config::load(None).unwrap();
-    settings.model.device = Device::Cpu;
-    settings
-}
-
-static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::start(&Bundle::open(None).unwrap(), &settings()).unwrap());
-static MODEL: LazyLock<Arc<Model>> = LazyLock::new(|| Arc::new(Model::load(&Bundle::open(None).unwrap()).unwrap()));
+static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| Engine::start(&Bundle::open(None).unwrap(), &model_settings()).unwrap());
+static MODEL: LazyLock<Model> =
+    LazyLock::new(|| kinds::load(&Bundle::open(None).unwrap(), Default::default()).unwrap());
 
 /// Each text, and its expected terms with their polarities.
 fn awkward_reviews() -> Vec<(String, Vec<(String, String)>)> {
@@ -68,6 +64,7 @@ fn the_bundled_model_gets_nearly_all_awkward_reviews_right() {
     let mut misses = Vec::new();
     for ((text, expected), analysis) in cases.iter().zip(analyses) {
         let found: Vec<_> = analysis
+            .found
             .aspects
             .iter()
             .map(|aspect| (aspect.span.of(text).to_owned(), aspect.polarity.name().to_owned()))
@@ -93,7 +90,7 @@ fn an_aspect_is_found_wherever_it_lies_in_a_sentence_of_many_windows() {
         let text = format!("{}the soup was delicious {}", "and then ".repeat(before), "and then ".repeat(130 - before));
         let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         assert_eq!(
-            analysis.aspects.iter().map(|aspect| aspect.span.of(&text)).collect::<Vec<_>>(),
+            analysis.found.aspects.iter().map(|aspect| aspect.span.of(&text)).collect::<Vec<_>>(),
             ["soup"],
             "after {before}"
         );
@@ -108,11 +105,10 @@ fn a_result_does_not_depend_on_its_batch() {
         Review::from_text((0..random.usize(3..9)).map(|_| random.choice(words).unwrap()).collect::<Vec<_>>().join(" "))
     };
     let reviews: Vec<_> = (0..300).map(sentence).collect();
-    let mut plain = settings();
-    plain.model.fused = false;
+    let plain = ModelSettings { fused: false, ..model_settings() };
     for engine in [&*ENGINE, &Engine::start(&Bundle::open(None).unwrap(), &plain).unwrap()] {
         let together = engine.intake(Lane::Main).analyze_all(reviews.clone()).unwrap();
-        assert!(together.iter().filter(|analysis| !analysis.aspects.is_empty()).count() > 50);
+        assert!(together.iter().filter(|analysis| !analysis.found.aspects.is_empty()).count() > 50);
         for (review, together) in reviews.iter().zip(together) {
             assert_eq!(engine.intake(Lane::Main).analyze_all([review.clone()]).unwrap(), [together]);
         }
@@ -123,21 +119,20 @@ fn a_result_does_not_depend_on_its_batch() {
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
     let bundle = Bundle::open(None).unwrap();
-    let (runtime, graphs) =
-        (Runtime::load(&settings()).unwrap(), Graphs::read(&bundle, Device::Tensorrt, false).unwrap());
-    let mut runner = Runner::new(MODEL.clone(), &runtime, &graphs, &Place::Cpu, Default::default()).unwrap();
+    let mut runner = session(&bundle, &MODEL, Device::Tensorrt, false);
     runner.warm_up(96).unwrap();
     let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
     let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
-    golden::verify(&mut runner, &parse(&examples)).unwrap();
+    golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap();
     examples[0]["outside"].as_array_mut().unwrap().fill(0.5.into());
-    assert!(golden::verify(&mut runner, &parse(&examples)).unwrap_err().to_string().contains("wrong results"));
+    assert!(golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap_err().to_string().contains("wrong results"));
 
-    let ids = |text| MODEL.input(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens, None);
+    let ids = |text| MODEL.network.input(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens, None);
     let (short, long) = (ids("Good soup"), ids("The waiter never came back to our table at all"));
     let (alone, padded) = (runner.run(&[&short]).unwrap(), runner.run(&[&short, &long]).unwrap());
-    let (Output::Scores(alone), Output::Scores(padded)) = (&alone[0], &padded[0]) else { panic!() };
-    assert!(alone.iter().flatten().zip(padded.iter().flatten()).all(|(a, b)| (a - b).abs() < 0.05));
+    for (alone, padded) in alone[0].scores.0.iter().zip(&padded[0].scores.0) {
+        assert!(alone.values.iter().zip(&padded.values).all(|(a, b)| (a - b).abs() < 0.05), "{}", alone.name);
+    }
 }
 
 fn slice(text: &str, unit: OffsetUnit, start: usize, end: usize) -> String {
@@ -197,7 +192,7 @@ proptest! {
     fn spans_are_ordered_slices_of_the_original_in_every_unit(text in any_review()) {
         let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         for unit in [OffsetUnit::Codepoint, OffsetUnit::Utf8, OffsetUnit::Utf16] {
-            let event = ReviewEvent::new(Review::from_text(&text), analysis.clone(), Origin::numbered(1, b""), unit);
+            let event = ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape { offset_unit: unit });
             let mut previous_end = 0;
             for aspect in event.aspects {
                 prop_assert_eq!(&aspect.term, &slice(&text, unit, aspect.start, aspect.end));

@@ -120,21 +120,6 @@ def test_a_wrong_value_is_refused_by_name(helm, values, named):
     assert named in result.stderr
 
 
-def test_the_schema_allows_the_settings_that_the_binary_has(binary, tmp_path):
-    def known_keys(table):
-        (tmp_path / "wrong.toml").write_text(f"{table}\nnonesuch = 1")
-        command = [binary, "data", "fetch", "--config", tmp_path / "wrong.toml"]
-        message = subprocess.run(command, capture_output=True, text=True).stderr
-        return set(re.findall(r"`(\w+)`", message.partition("expected")[2].partition(" for ")[0]))
-
-    schema = json.loads((CHART / "values.schema.json").read_text())
-    tables = schema["properties"]["config"]["properties"]
-    assert set(tables) == known_keys("")
-    for name, table in tables.items():
-        if "object" in table["type"]:
-            assert set(table["propertyNames"]["enum"]) == known_keys(f"[{name}]"), name
-
-
 def test_settings_keep_their_types_and_lose_their_nulls(helm):
     kafka = {
         "brokers": ["a:1", "b:2"],

@@ -130,7 +130,7 @@ def test_a_device_with_no_room_for_a_long_sentence_is_blamed_and_not_the_review(
 @pytest.fixture(scope="module")
 def gpu_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnxruntime-gpu")
-    source = (PROJECT / "src/model/runtime.rs").read_text()
+    source = (PROJECT / "src/inference/runtime/library.rs").read_text()
     version = re.search(r'const VERSION: &str = "(.*)"', source)[1]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", folder, f"onnxruntime-gpu=={version}"], check=True)

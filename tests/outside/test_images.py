@@ -40,12 +40,12 @@ def test_prometheus_accepts_the_files_that_compose_mounts(services, programs, tm
 
 
 def test_the_chart_names_the_images_of_this_version():
-    version = tomllib.loads((PROJECT / "Cargo.toml").read_text())["package"]["version"]
+    version = tomllib.loads((PROJECT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     chart = yaml.safe_load((PROJECT / "helm/aspectd/Chart.yaml").read_text())
     assert chart["appVersion"] == version
 
 
 def test_the_cuda_image_has_the_onnx_runtime_that_the_binary_would_install():
-    source = (PROJECT / "src/model/runtime.rs").read_text()
+    source = (PROJECT / "src/inference/runtime/library.rs").read_text()
     [version] = re.findall(r'^const VERSION: &str = "(.*)";$', source, re.MULTILINE)
     assert f"ARG ONNXRUNTIME={version}\n" in DOCKERFILE

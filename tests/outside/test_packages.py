@@ -32,13 +32,13 @@ def place():
 def build(place, binary):
     """Runs a command in a copy of the checkout, and then deletes the copy.
 
-    Its `cargo` has the tests' profile and target folder, so only our own crate is compiled.
+    Its `cargo` has the tests' profile and target folder, so only our own crates are compiled.
     """
     checkout = place / place.name
     names = subprocess.check_output(["git", "ls-files", "-z"], cwd=PROJECT, text=True)
     for name in filter(None, names.split("\0")):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(PROJECT / name, checkout / name)
+        shutil.copy(PROJECT / name, checkout / name, follow_symlinks=False)
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm t"
     subprocess.run(commit, shell=True, cwd=checkout, check=True)
     (place / ".cargo").mkdir()
@@ -90,3 +90,14 @@ def test_the_release_archive(build, place, start):
     complete = "source ../completions/aspectd.bash; COMP_WORDS=(aspectd retr); COMP_CWORD=1; "
     complete += "_aspectd aspectd retr aspectd; echo $COMPREPLY"
     assert subprocess.check_output(["bash", "-c", complete], cwd=program.parent) == b"retrain\n"
+
+
+def test_each_members_package_holds_the_files_that_it_embeds():
+    for package, files in {
+        "aspectd": ["src/cli/builtin/restaurants.toml"],
+        "aspectd-inference": ["builtin/default/cpu.onnx", "builtin/default/words.q4"],
+        "aspectd-server": ["builtin/sample-reviews.jsonl"],
+        "aspectd-training": ["builtin/datasets.toml", "trainer/aspectd_trainer/fit.py"],
+    }.items():
+        command = ["cargo", "package", "--list", "--allow-dirty", "--package", package]
+        assert set(files) <= set(subprocess.check_output(command, cwd=PROJECT, text=True).split())

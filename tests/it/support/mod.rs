@@ -2,6 +2,7 @@
 
 mod broker;
 mod daemon;
+mod model;
 mod registry;
 mod topics;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use broker::Broker;
 pub use daemon::Daemon;
+pub use model::{model_settings, session};
 pub use registry::Registry;
 pub use topics::{Message, Topics};
 

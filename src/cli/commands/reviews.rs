@@ -1,0 +1,98 @@
+//! `analyze`, `report` and `categorize`.
+
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use aspectd_core::review::OffsetUnit;
+use aspectd_core::taxonomy::NO_CATEGORY;
+use aspectd_core::text::{harmless, language};
+use aspectd_formats::EventKind;
+use aspectd_formats::encoding::as_utf8;
+use aspectd_system::UsageError;
+use clap::Args;
+
+use super::flags::{FileFlags, ModelFlags};
+use super::status::Status;
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct Analyze {
+    /// Files of reviews; standard input if there are none, or for -
+    files: Vec<PathBuf>,
+    /// One review to analyse
+    #[arg(long, conflicts_with = "files", allow_hyphen_values = true)]
+    text: Option<String>,
+    #[command(flatten)]
+    file: FileFlags,
+    /// What offsets count
+    #[arg(long)]
+    offset_unit: Option<OffsetUnit>,
+    /// What there is one event for
+    #[arg(long)]
+    events: Option<EventKind>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+impl Analyze {
+    pub fn run(self, mut settings: Settings) -> Result<Status> {
+        self.model.apply(&mut settings);
+        settings.output.events = self.events.unwrap_or(settings.output.events);
+        settings.output.offset_unit = self.offset_unit.unwrap_or(settings.output.offset_unit);
+        let reader = self.file.reader(&settings);
+        let entries = match self.text {
+            Some(text) => reader.text(text, "--text"),
+            None if self.files.is_empty() => reader.files(&["-".into()]),
+            None => reader.files(&self.files),
+        };
+        aspectd_server::files::analyze(entries, &settings.model, settings.taxonomy()?, &settings.output).map(Status::of)
+    }
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Files of events, as JSON Lines or a JSON array; - is standard input
+    #[arg(required = true, value_name = "EVENTS")]
+    files: Vec<PathBuf>,
+    /// Where to write the page; standard output by default
+    #[arg(long, short, value_name = "FILE.html")]
+    out: Option<PathBuf>,
+    /// A field of meta to count by; repeat it for several. By default, every field with few values
+    #[arg(long, value_name = "FIELD")]
+    by: Vec<String>,
+}
+
+impl Report {
+    pub fn run(self, settings: Settings) -> Result<()> {
+        aspectd_store::report::write(&self.files, self.out.as_deref(), settings.taxonomy()?, self.by)
+    }
+}
+
+#[derive(Args)]
+pub struct Categorize {
+    /// The terms; by default one a line on standard input
+    terms: Vec<String>,
+    /// The language of the review that they would be in
+    #[arg(long, default_value = "und", value_parser = |typed: &str| language::tag(typed).ok_or("not a language's code"))]
+    lang: String,
+}
+
+impl Categorize {
+    pub fn run(self, settings: Settings) -> Result<()> {
+        let taxonomy = settings.taxonomy()?;
+        ensure!(
+            !taxonomy.is_empty(),
+            UsageError("there is no taxonomy; try --config config/restaurants.toml".to_owned())
+        );
+        let show = |term: &str| {
+            let category = taxonomy.category(term, &self.lang).unwrap_or(NO_CATEGORY);
+            writeln!(io::stdout(), "{}\t{}", harmless(category), harmless(term))
+        };
+        if self.terms.is_empty() {
+            as_utf8(io::stdin(), None)?.lines().try_for_each(|line| show(&line?))?;
+        }
+        self.terms.iter().try_for_each(|term| show(term))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! The events that leave the product. Their schemas are made from these types and their doc comments.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Analysis, Aspect, OffsetCounter, OffsetUnit, Origin, Polarity, Review, Source};
+
+/// What a reader may choose about events.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EventShape {
+    pub offset_unit: OffsetUnit,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Sentence")]
+pub struct EventSentence {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Aspect")]
+pub struct EventAspect {
+    /// The review's text from start up to end.
+    #[schemars(length(min = 1))]
+    pub term: String,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub start: usize,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub end: usize,
+    pub polarity: Polarity,
+    /// The estimated chance that span and polarity are both right.
+    #[serde(default)]
+    #[schemars(!default, range(min = 0, max = 1))]
+    pub confidence: f64,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub sentence: EventSentence,
+    pub category: Option<String>,
+}
+
+/// One review and its aspects. Later releases may add fields.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = ReviewEvent::SCHEMA)]
+pub struct ReviewEvent {
+    #[schemars(extend("const" = ReviewEvent::SCHEMA))]
+    pub schema: String,
+    #[schemars(pattern("^[0-9a-f]{32}$"))]
+    pub event_id: String,
+    pub review_id: Option<String>,
+    /// A BCP 47 tag, or und.
+    pub lang: String,
+    /// The version of the bundle.
+    pub model: String,
+    pub offset_unit: OffsetUnit,
+    /// Sorted by start. Spans never overlap.
+    pub aspects: Vec<EventAspect>,
+    #[schemars(extend("format" = "date-time"))]
+    pub timestamp: Option<String>,
+    pub meta: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Source")]
+    pub source: Option<Source>,
+}
+
+/// One aspect of a review. Later releases may add fields.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(title = AspectEvent::SCHEMA)]
+pub struct AspectEvent<'a> {
+    #[schemars(extend("const" = AspectEvent::SCHEMA))]
+    pub schema: &'static str,
+    #[schemars(pattern("^[0-9a-f]{32}-[0-9]+$"))]
+    pub event_id: String,
+    #[schemars(pattern("^[0-9a-f]{32}$"))]
+    pub review_event_id: &'a str,
+    pub review_id: Option<&'a str>,
+    /// A BCP 47 tag, or und.
+    pub lang: &'a str,
+    /// The version of the bundle.
+    pub model: &'a str,
+    pub offset_unit: OffsetUnit,
+    #[serde(flatten)]
+    pub aspect: &'a EventAspect,
+    #[schemars(extend("format" = "date-time"))]
+    pub timestamp: Option<&'a str>,
+    pub meta: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Source")]
+    pub source: Option<&'a Source>,
+}
+
+impl AspectEvent<'_> {
+    pub const SCHEMA: &'static str = "aspectd.aspect/1";
+}
+
+/// Each counter sees its offsets in order, so a long review is counted through only a few times.
+struct Counters<'a> {
+    text: &'a str,
+    terms: OffsetCounter<'a>,
+    sentence_starts: OffsetCounter<'a>,
+    sentence_ends: OffsetCounter<'a>,
+}
+
+impl<'a> Counters<'a> {
+    fn new(text: &'a str, shape: EventShape) -> Self {
+        let counter = || OffsetCounter::new(text, shape.offset_unit);
+        Self { text, terms: counter(), sentence_starts: counter(), sentence_ends: counter() }
+    }
+
+    fn aspect(&mut self, aspect: &Aspect) -> EventAspect {
+        EventAspect {
+            term: aspect.span.of(self.text).to_owned(),
+            start: self.terms.convert(aspect.span.start),
+            end: self.terms.convert(aspect.span.end),
+            polarity: aspect.polarity,
+            confidence: (f64::from(aspect.confidence) * 1000.0).round() / 1000.0,
+            sentence: EventSentence {
+                start: self.sentence_starts.convert(aspect.sentence.start),
+                end: self.sentence_ends.convert(aspect.sentence.end),
+            },
+            category: None,
+        }
+    }
+}
+
+impl ReviewEvent {
+    pub const SCHEMA: &str = "aspectd.review/1";
+
+    pub fn new(review: &Review, analysis: &Analysis, origin: Origin, shape: EventShape) -> Self {
+        let mut counters = Counters::new(&review.text, shape);
+        Self {
+            schema: Self::SCHEMA.to_owned(),
+            event_id: origin.event_id,
+            review_id: review.id.clone(),
+            lang: analysis.lang.clone(),
+            model: analysis.model.clone(),
+            offset_unit: shape.offset_unit,
+            aspects: analysis.found.aspects.iter().map(|aspect| counters.aspect(aspect)).collect(),
+            timestamp: review.timestamp.clone(),
+            meta: review.meta.clone(),
+            source: origin.source,
+        }
+    }
+
+    pub fn aspect_events(&self) -> impl Iterator<Item = AspectEvent<'_>> {
+        self.aspects.iter().enumerate().map(|(index, aspect)| AspectEvent {
+            schema: AspectEvent::SCHEMA,
+            event_id: format!("{}-{index}", self.event_id),
+            review_event_id: &self.event_id,
+            review_id: self.review_id.as_deref(),
+            lang: &self.lang,
+            model: &self.model,
+            offset_unit: self.offset_unit,
+            aspect,
+            timestamp: self.timestamp.as_deref(),
+            meta: &self.meta,
+            source: self.source.as_ref(),
+        })
+    }
+}

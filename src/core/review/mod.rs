@@ -1,0 +1,15 @@
+//! The nouns: reviews, spans, aspects and events.
+
+mod aspect;
+mod event;
+mod input;
+mod offsets;
+mod origin;
+mod polarity;
+
+pub use aspect::{Analysis, Aspect, Findings};
+pub use event::{AspectEvent, EventAspect, EventShape, ReviewEvent};
+pub use input::Review;
+pub use offsets::{ByteSpan, OffsetCounter, OffsetUnit};
+pub use origin::{Origin, Source};
+pub use polarity::{Polarity, Tally};

@@ -1,0 +1,97 @@
+//! Names the language of a text, as an ISO 639-1 code.
+
+use whatlang::Script;
+
+use super::clean::Cleaned;
+
+pub const UNDETERMINED: &str = "und";
+
+/// More than this seldom changes the answer, and detection should cost little beside the model.
+const SAMPLE_BYTES: usize = 400;
+
+/// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
+/// `whichlang` is right about a few words, but knows only 16 of the commonest languages.
+pub fn detect(text: &str) -> &'static str {
+    // Markup is English, and can be much longer than the text inside it.
+    let room = if text.contains(['<', '&']) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
+    let cleaned = Cleaned::new(&text[..text.floor_char_boundary(room)]).text;
+    let sample = &cleaned[..cleaned.floor_char_boundary(SAMPLE_BYTES)];
+    let Some(broad) = whatlang::detect(sample).filter(|_| sample.contains(char::is_alphabetic)) else {
+        return UNDETERMINED;
+    };
+    let is_shared_script =
+        matches!(broad.script(), Script::Latin | Script::Cyrillic | Script::Arabic | Script::Devanagari);
+    if broad.is_reliable() || !is_shared_script {
+        return two_letters(broad.lang().code());
+    }
+    let common = whichlang::detect_language(sample).three_letter_code();
+    let Some(rival) = whatlang::Lang::from_code(common).filter(|&rival| rival != broad.lang()) else {
+        return two_letters(broad.lang().code());
+    };
+    // The rarer language stands only if it clearly beats the common one.
+    let duel = whatlang::Detector::with_allowlist(vec![broad.lang(), rival]).detect(sample);
+    two_letters(if duel.is_some_and(|duel| duel.confidence() > 0.5) { broad.lang().code() } else { common })
+}
+
+pub fn known_or_detected<'a>(given: Option<&'a str>, text: &str) -> &'a str {
+    given.filter(|&lang| lang != UNDETERMINED).unwrap_or_else(|| detect(text))
+}
+
+/// `pt` of `pt-BR` or of `por`.
+pub fn primary(tag: &str) -> &str {
+    let code = tag.split('-').next().unwrap_or(tag);
+    Some(two_letters(code)).filter(|&short| short != UNDETERMINED).unwrap_or(code)
+}
+
+/// A BCP 47 tag in its usual spelling: `PT_br` becomes `pt-BR`.
+pub fn tag(typed: &str) -> Option<String> {
+    let tag = (typed.len() <= 35).then_some(typed)?.trim().to_ascii_lowercase();
+    let spell = |(index, part): (usize, &str)| match (index, part.len()) {
+        (0, 2..=3) if part.bytes().all(|byte| byte.is_ascii_alphabetic()) => Some(part.to_owned()),
+        _ if index == 0 || !part.bytes().all(|byte| byte.is_ascii_alphanumeric()) => None,
+        (_, 2) => Some(part.to_ascii_uppercase()),
+        (_, 4) => Some(part[..1].to_ascii_uppercase() + &part[1..]),
+        (_, 1..=8) => Some(part.to_owned()),
+        _ => None,
+    };
+    let parts: Vec<_> = tag.split(['-', '_']).enumerate().map(spell).collect::<Option<_>>()?;
+    Some(parts.join("-"))
+}
+
+fn two_letters(code: &str) -> &'static str {
+    match code {
+        "cmn" => "zh",
+        "pes" => "fa",
+        _ => isolang::Language::from_639_3(code).and_then(|language| language.to_639_1()).unwrap_or(UNDETERMINED),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_comes_down_to_its_shortest_code() {
+        assert_eq!(
+            ["pt-BR", "por", "cmn-Hans", "es", "fil", "und"].map(primary),
+            ["pt", "pt", "zh", "es", "fil", "und"]
+        );
+    }
+
+    #[test]
+    fn short_reviews_get_their_language() {
+        for (text, code) in [
+            ("The food was great", "en"),
+            ("Le service était lent.", "fr"),
+            ("Очень вкусный борщ", "ru"),
+            ("服务太慢了", "zh"),
+            ("ラーメンは美味しい", "ja"),
+            ("Jedzenie było bardzo smaczne, ale obsługa okazała się niestety powolna.", "pl"),
+            ("<div class=\"review-content\" style=\"font-family: Arial\">Очень вкусный борщ</div>", "ru"),
+            ("👍 10/10", "und"),
+            ("", "und"),
+        ] {
+            assert_eq!(detect(text), code, "{text}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Tokenises sentences, and ties each token to its place in the original text.
+
+use anyhow::{Context, Result, anyhow};
+use tokenizers::{Model, ModelWrapper};
+
+use super::clean::Cleaned;
+use super::sentences::sentences;
+use crate::review::ByteSpan;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub id: u32,
+    /// In the original text. Empty for a piece that only marks the start of a word.
+    pub span: ByteSpan,
+    pub can_start_term: bool,
+    pub can_end_term: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sentence {
+    /// In the original text.
+    pub span: ByteSpan,
+    pub tokens: Vec<Token>,
+}
+
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    opening: Option<u32>,
+    closing: u32,
+    unknown: u32,
+    control: Vec<u32>,
+}
+
+impl Tokenizer {
+    /// Reads a Hugging Face `tokenizer.json` of the XLM-R, BERT or T5 family.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        let mut inner =
+            tokenizers::Tokenizer::from_bytes(json).map_err(|error| anyhow!("unreadable tokenizer: {error}"))?;
+        inner.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
+        let id = |names: [&str; 2]| {
+            names
+                .iter()
+                .find_map(|name| inner.token_to_id(name))
+                .with_context(|| format!("the tokenizer has no {}", names.join(" or ")))
+        };
+        Ok(Self {
+            opening: id(["<s>", "[CLS]"]).ok(),
+            closing: id(["</s>", "[SEP]"])?,
+            unknown: id(["<unk>", "[UNK]"])?,
+            control: inner.get_added_tokens_decoder().into_keys().chain(inner.token_to_id("<sep>")).collect(),
+            inner,
+        })
+    }
+
+    pub fn vocabulary_size(&self) -> usize {
+        self.inner.get_model().get_vocab_size()
+    }
+
+    pub fn id(&self, piece: &str) -> Option<u32> {
+        self.inner.token_to_id(piece)
+    }
+
+    pub fn piece(&self, id: u32) -> Option<String> {
+        self.inner.id_to_token(id)
+    }
+
+    pub fn sentences(&self, text: &str) -> Result<Vec<Sentence>> {
+        let cleaned = Cleaned::new(text);
+        let mut spans = sentences(&cleaned.text);
+        // One character can clean to several with a full stop among them, as `㏂` does.
+        spans.dedup_by(|next, previous| {
+            let is_one_grapheme = cleaned.original(*previous).overlaps(cleaned.original(*next))
+                || !cleaned.is_grapheme_edge(previous.end);
+            if is_one_grapheme {
+                previous.end = next.end;
+            }
+            is_one_grapheme
+        });
+        spans
+            .into_iter()
+            .map(|span| {
+                let pieces =
+                    self.pieces(span.of(&cleaned.text)).map_err(|_| anyhow!("the tokenizer failed on this text"))?;
+                let place =
+                    |(id, (start, end))| self.token(&cleaned, id, ByteSpan::new(span.start + start, span.start + end));
+                Ok(Sentence { span: cleaned.original(span), tokens: pieces.into_iter().map(place).collect() })
+            })
+            .collect()
+    }
+
+    /// The ids of one window, between the two control tokens that the model expects.
+    pub fn framed(&self, tokens: &[Token]) -> Vec<u32> {
+        self.opening.into_iter().chain(tokens.iter().map(|token| token.id)).chain([self.closing]).collect()
+    }
+
+    fn pieces(&self, sentence: &str) -> tokenizers::Result<Vec<(u32, (usize, usize))>> {
+        let ModelWrapper::Unigram(model) = self.inner.get_model() else {
+            let encoding = self.inner.encode(sentence, false)?;
+            return Ok(encoding.get_ids().iter().copied().zip(encoding.get_offsets().iter().copied()).collect());
+        };
+        // Cleaning has done the normaliser's work, and the library's pipeline costs more than
+        // its model does, so words go straight to the model.
+        let mut pieces = Vec::new();
+        let mut marked = String::from('▁');
+        let mark = marked.len();
+        let mut word_start = 0;
+        for word in sentence.split([' ', '\n']) {
+            marked.replace_range(mark.., word);
+            let place = |offset: usize| word_start + offset.saturating_sub(mark);
+            pieces.extend(
+                model
+                    .tokenize(&marked)?
+                    .iter()
+                    .map(|piece| (piece.id, (place(piece.offsets.0), place(piece.offsets.1)))),
+            );
+            word_start += word.len() + 1;
+        }
+        Ok(pieces)
+    }
+
+    fn token(&self, cleaned: &Cleaned, id: u32, span: ByteSpan) -> Token {
+        let piece = span.of(&cleaned.text);
+        let is_wordlike =
+            piece.contains(|c: char| c.is_alphanumeric() || unicode_normalization::char::is_combining_mark(c));
+        Token {
+            // A reviewer who types `</s>` has written text, not a control token.
+            id: if self.control.contains(&id) { self.unknown } else { id },
+            span: cleaned.original(span),
+            can_start_term: is_wordlike && cleaned.is_term_edge(span.start),
+            can_end_term: (is_wordlike || piece.ends_with(['+', '%', ')', '"', '»', '”']))
+                && cleaned.is_term_edge(span.end),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What can be wrong with a record.
+
+use strum::{IntoStaticStr, VariantNames};
+
+/// Why a record cannot become an event. The message never quotes the record's values.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct BadRecord {
+    pub code: Code,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    InvalidUtf8,
+    InvalidJson,
+    InvalidAvro,
+    InvalidFraming,
+    UnknownSchema,
+    MissingText,
+    InvalidText,
+    TextTooLong,
+    TooDeep,
+    AnalysisFailed,
+    EventTooLarge,
+    EventRejected,
+}
+
+impl Code {
+    pub const NAMES: &[&str] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn because(self, message: impl Into<String>) -> BadRecord {
+        BadRecord { code: self, message: message.into() }
+    }
+}
+
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, BadRecord> {
+    let text = str::from_utf8(bytes)
+        .map_err(|error| Code::InvalidUtf8.because(format!("not valid UTF-8 at byte {}", error.valid_up_to())))?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}

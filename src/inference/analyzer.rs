@@ -1,0 +1,41 @@
+//! The one way from a review to its event, for Kafka, the API and files alike.
+
+use std::sync::Arc;
+
+use aspectd_core::review::{EventShape, Findings, Origin, Review, ReviewEvent};
+use aspectd_core::taxonomy::Taxonomy;
+
+use crate::engine::{EngineError, Router};
+
+#[derive(Clone)]
+pub struct Analyzer {
+    pub router: Router,
+    pub taxonomy: Arc<Taxonomy>,
+    pub shape: EventShape,
+}
+
+/// An event, and what it was made from.
+pub struct Analysed {
+    pub event: ReviewEvent,
+    pub text: String,
+    pub found: Findings,
+}
+
+impl Analyzer {
+    /// `reply` runs on a worker, in no particular order.
+    pub fn submit(
+        &self,
+        mut review: Review,
+        origin: Origin,
+        reply: impl FnOnce(Result<Analysed, EngineError>) + Send + 'static,
+    ) {
+        let (taxonomy, shape) = (self.taxonomy.clone(), self.shape);
+        self.router.choose(origin.topic(), &mut review).submit(review, move |outcome| {
+            reply(outcome.map(|(review, analysis)| Analysed {
+                event: taxonomy.categorise(ReviewEvent::new(&review, &analysis, origin, shape)),
+                text: review.text,
+                found: analysis.found,
+            }));
+        });
+    }
+}

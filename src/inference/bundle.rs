@@ -1,0 +1,83 @@
+//! Opens a bundle, from a folder, a registry or inside the binary, and checks each file as it is read.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::Path;
+
+pub use crate::kind::{CPU_GRAPH, GENERATOR_HEAD, GENERATOR_WORDS, GOLDEN, GPU_GRAPH, MANIFEST, TOKENIZER, WORDS};
+use crate::manifest::Manifest;
+use anyhow::{Context, Result, ensure};
+use aspectd_core::checksum;
+
+macro_rules! embed {
+    ($($name:literal),*) => {
+        &[$(($name, include_bytes!(concat!("builtin/default/", $name)))),*]
+    };
+}
+static EMBEDDED: &[(&str, &[u8])] =
+    embed!("manifest.json", "tokenizer.json", "words.q4", "cpu.onnx", "gpu.onnx", "golden.json");
+
+pub type Bytes = Cow<'static, [u8]>;
+pub type Reader = Box<dyn Fn(&str) -> Result<Bytes> + Send + Sync>;
+
+pub struct Bundle {
+    pub manifest: Manifest,
+    /// For messages, as in "the bundled model".
+    place: String,
+    read_unchecked: Reader,
+}
+
+impl Bundle {
+    /// Opens the bundle in `folder`, or else the embedded one.
+    pub fn open(folder: Option<&Path>) -> Result<Self> {
+        match folder {
+            Some(folder) => Self::from_reader(describe(folder), in_folder(folder)),
+            None => Self::from_reader("the bundled model".to_owned(), Box::new(embedded)),
+        }
+    }
+
+    pub fn from_reader(place: String, read_unchecked: Reader) -> Result<Self> {
+        let manifest = read_unchecked(MANIFEST).and_then(|json| Manifest::parse(&json));
+        Ok(Self { manifest: manifest.with_context(|| format!("cannot open {place}"))?, place, read_unchecked })
+    }
+
+    /// A bundle whose manifest is still being made.
+    pub fn draft(manifest: Manifest, folder: &Path) -> Self {
+        Self { manifest, place: describe(folder), read_unchecked: in_folder(folder) }
+    }
+
+    pub fn read(&self, name: &str) -> Result<Bytes> {
+        let place = &self.place;
+        let expected =
+            self.manifest.files.get(name).with_context(|| format!("the manifest of {place} does not list {name}"))?;
+        let bytes = (self.read_unchecked)(name)?;
+        ensure!(checksum(&bytes) == *expected, "{name} of {place} does not match its checksum; copy the bundle again");
+        Ok(bytes)
+    }
+
+    /// The manifest as it is stored, with any fields that this release does not know.
+    pub fn manifest_bytes(&self) -> Result<Bytes> {
+        (self.read_unchecked)(MANIFEST)
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        self.manifest.kind.files().into_iter().try_for_each(|name| self.read(name).map(drop))
+    }
+}
+
+fn describe(folder: &Path) -> String {
+    format!("the model in {}", folder.display())
+}
+
+fn in_folder(folder: &Path) -> Reader {
+    let folder = folder.to_owned();
+    Box::new(move |name| {
+        let file = folder.join(name);
+        fs::read(&file).map(Cow::Owned).with_context(|| format!("cannot read {}", file.display()))
+    })
+}
+
+fn embedded(name: &str) -> Result<Bytes> {
+    let found = EMBEDDED.iter().find(|(embedded, _)| *embedded == name);
+    found.map(|(_, bytes)| Cow::Borrowed(*bytes)).with_context(|| format!("the bundled model has no {name}"))
+}

@@ -1,0 +1,18 @@
+//! Batches reviews onto a pool of workers, whatever the kind of model.
+
+mod backlog;
+mod batcher;
+mod intake;
+mod meters;
+mod pool;
+mod queue;
+mod router;
+mod task;
+mod worker;
+
+pub use backlog::Lane;
+pub use intake::Intake;
+pub use meters::Meters;
+pub use pool::Engine;
+pub use router::{Engines, Router};
+pub use task::EngineError;

@@ -1,0 +1,66 @@
+//! Chooses the model for a review, by its topic and its language.
+
+use anyhow::{Context, Result};
+use aspectd_core::review::Review;
+use aspectd_core::text::language;
+
+use super::backlog::Lane;
+use super::intake::Intake;
+use super::pool::Engine;
+use crate::bundle::Bundle;
+use crate::routes::Route;
+use crate::settings::ModelSettings;
+
+#[derive(Clone)]
+pub struct Router {
+    default: Intake,
+    routes: Vec<(Route, Intake)>,
+}
+
+impl Router {
+    pub fn new(default: Intake, mut routes: Vec<(Route, Intake)>) -> Self {
+        routes.sort_by_key(|(route, _)| (route.topics.is_empty(), route.languages.is_empty()));
+        Self { default, routes }
+    }
+
+    /// A route that names a topic goes before one that names only a language. If the choice
+    /// needs the language, the review keeps the one that was detected.
+    pub fn choose(&self, topic: Option<&str>, review: &mut Review) -> &Intake {
+        let matches = |(route, _): &&(Route, Intake)| {
+            (route.topics.is_empty() || route.topics.iter().any(|named| topic == Some(named)))
+                && (route.languages.is_empty() || {
+                    let given = review.lang.get_or_insert_with(|| language::detect(&review.text).to_owned());
+                    let lang = language::known_or_detected(Some(given), &review.text);
+                    route.primary_languages().any(|named| named == language::primary(lang))
+                })
+        };
+        self.routes.iter().find(matches).map_or(&self.default, |(_, intake)| intake)
+    }
+}
+
+/// The default model and the routes by language, for reviews that come from no topic.
+pub struct Engines {
+    pub default: Engine,
+    routed: Vec<(Route, Engine)>,
+}
+
+impl Engines {
+    /// `open` finds the bundle that some settings name.
+    pub fn start(settings: &ModelSettings, open: impl Fn(&ModelSettings) -> Result<Bundle>) -> Result<Self> {
+        let start = |settings: &ModelSettings| Engine::start(&open(settings)?, settings);
+        let (default, mut routed) = (start(settings)?, Vec::new());
+        for (key, route, settings) in settings.routes().filter(|(_, route, _)| route.topics.is_empty()) {
+            routed.push((route.clone(), start(&settings).with_context(|| format!("route {key}"))?));
+        }
+        Ok(Self { default, routed })
+    }
+
+    pub fn router(&self, lane: Lane) -> Router {
+        let routes = self.routed.iter().map(|(route, engine)| (route.clone(), engine.intake(lane)));
+        Router::new(self.default.intake(lane), routes.collect())
+    }
+
+    pub fn log_discards(&self) {
+        self.routed.iter().map(|(_, engine)| engine).chain([&self.default]).for_each(Engine::log_discards);
+    }
+}

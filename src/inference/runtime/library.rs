@@ -1,0 +1,106 @@
+//! Finds or installs ONNX Runtime, and opens sessions on a device.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+use aspectd_system::python;
+use ort::environment::Environment;
+use ort::session::Session;
+use ort::session::builder::SessionBuilder;
+use parking_lot::Mutex;
+
+use super::devices::{Place, has_nvidia_gpu};
+use super::fused;
+use crate::settings::{Device, ModelSettings};
+
+const VERSION: &str = "1.32.0";
+
+#[derive(Clone)]
+pub struct Runtime {
+    environment: Environment,
+    pub library: PathBuf,
+}
+
+impl Runtime {
+    /// A process loads the library once; later calls get the same one.
+    pub fn load(settings: &ModelSettings) -> Result<Self> {
+        static LOADED: Mutex<Option<Runtime>> = Mutex::new(None);
+        let mut loaded = LOADED.lock();
+        if let Some(runtime) = &*loaded {
+            return Ok(runtime.clone());
+        }
+        let named = settings
+            .runtime
+            .clone()
+            .or_else(|| std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()).map(PathBuf::from));
+        let runtime = match named {
+            Some(library) => Self::open(&std::path::absolute(library)?)
+                .context("model.runtime or ORT_DYLIB_PATH names a library that cannot be used")?,
+            None => match installed().find_map(|library| Self::open(&library).ok()) {
+                Some(runtime) => runtime,
+                None => Self::open(&install(settings).context(
+                    "ONNX Runtime is missing; without pip, set model.runtime to a libonnxruntime of 1.26 or later",
+                )?)?,
+            },
+        };
+        Ok(loaded.insert(runtime).clone())
+    }
+
+    fn open(library: &Path) -> Result<Self> {
+        let environment = ort::init_from(library)?.with_telemetry(false).build()?;
+        environment.set_log_level(ort::logging::LogLevel::Error);
+        Ok(Self { environment, library: library.to_owned() })
+    }
+
+    /// Each session has one thread: a worker a core is faster than a pool, and does not spin.
+    pub(crate) fn session(&self, graph: &[u8], fused: Option<&fused::Layers>, place: &Place) -> Result<Session> {
+        let plain = |error: ort::Error<SessionBuilder>| anyhow!("{error}");
+        let builder = Session::builder(&self.environment)?.with_intra_threads(1).map_err(plain)?;
+        // Shapes change with every batch, so a plan of memory would never be used twice.
+        let builder = builder.with_memory_pattern(false).map_err(plain)?;
+        // On a CPU, the fused kernel is slower than the two that it replaces.
+        let mut builder = builder.with_disabled_optimizers("SkipLayerNormFusion").map_err(plain)?;
+        if let Some(layers) = fused {
+            builder = builder.with_operators(layers.domain()?).map_err(plain)?;
+        }
+        Ok(builder.with_execution_providers(place.providers()?).map_err(plain)?.commit_from_memory(graph)?)
+    }
+}
+
+/// The library of a release archive, then the system's.
+fn installed() -> impl Iterator<Item = PathBuf> {
+    let name = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
+    let beside =
+        std::env::current_exe().ok().and_then(|binary| Some(binary.parent()?.parent()?.join("lib").join(&name)));
+    beside.filter(|library| library.exists()).into_iter().chain([name.into()])
+}
+
+/// Takes the library from Microsoft's own wheel, which pip fetches through the user's index.
+fn install(settings: &ModelSettings) -> Result<PathBuf> {
+    let package = if settings.device != Device::Cpu && has_nvidia_gpu() { "onnxruntime-gpu" } else { "onnxruntime" };
+    let folder = settings.cache_dir.join(format!("{package}-{VERSION}"));
+    python::install_once(&folder, || {
+        tracing::info!(folder = %folder.display(), "installing {package} {VERSION} with pip; this happens once");
+        let pip = [
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-deps",
+            "--no-compile",
+            "--upgrade",
+            "--target",
+        ];
+        let mut command = Command::new("python3");
+        command.args(pip).arg(&folder).arg(format!("{package}=={VERSION}")).env("PIP_ROOT_USER_ACTION", "ignore");
+        python::run(&mut command, "install ONNX Runtime with pip")
+    })?;
+    let name = if cfg!(target_os = "macos") {
+        format!("libonnxruntime.{VERSION}.dylib")
+    } else {
+        format!("libonnxruntime.so.{VERSION}")
+    };
+    Ok(std::path::absolute(folder)?.join("onnxruntime/capi").join(name))
+}

@@ -1,0 +1,11 @@
+//! The shell around ONNX Runtime: its library, its devices, and the graphs that it is given.
+
+mod devices;
+pub mod fused;
+mod graphs;
+mod library;
+mod onnx;
+
+pub use devices::{Place, Profile, has_nvidia_gpu};
+pub use graphs::Graphs;
+pub use library::Runtime;

@@ -1,0 +1,29 @@
+//! What the stream asks of whoever turns its reviews into events.
+
+use aspectd_core::review::{Origin, Review, ReviewEvent};
+
+pub trait Handler: Send + Sync {
+    /// Must not wait. `reply` is called once, on any thread and in any order.
+    fn handle(&self, review: Review, origin: Origin, reply: Reply);
+
+    /// A tombstone with this key has been delivered.
+    fn deleted(&self, key: Option<&[u8]>);
+}
+
+pub type Reply = Box<dyn FnOnce(Result<Handled, Failure>) + Send>;
+
+/// Is given the event's key.
+pub type OnDelivery = Box<dyn FnOnce(Option<&[u8]>) + Send>;
+
+pub struct Handled {
+    pub event: ReviewEvent,
+    /// Runs once the event is delivered, and never if the review is left to another replica.
+    pub on_delivery: OnDelivery,
+}
+
+pub enum Failure {
+    /// The review becomes a dead letter.
+    Review(String),
+    /// No review can be handled, so the stream ends.
+    Handler(anyhow::Error),
+}

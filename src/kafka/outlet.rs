@@ -1,0 +1,132 @@
+//! Carries out the writer's decisions on Kafka, and counts what was delivered.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use aspectd_formats::{Code, InputSettings};
+
+use crate::breaker::Breaker;
+use crate::failure::Permanent;
+use crate::handler::Handler;
+use crate::ledger::{Partition, Ticket};
+use crate::meters::Meters;
+use crate::processed::{Fate, Processed, header};
+use crate::sink::Sink;
+use crate::source::{Source, offset_list};
+use crate::writer::{Outlet, Sent};
+
+pub struct KafkaOutlet {
+    pub sink: Sink,
+    pub source: Source,
+    handler: Arc<dyn Handler>,
+    breaker: Breaker,
+    meters: Arc<Meters>,
+}
+
+impl KafkaOutlet {
+    pub fn new(
+        sink: Sink,
+        source: Source,
+        handler: Arc<dyn Handler>,
+        input: &InputSettings,
+        meters: Arc<Meters>,
+    ) -> Self {
+        Self {
+            sink,
+            source,
+            handler,
+            breaker: Breaker::new(input.failure_window.get(), input.max_failure_share),
+            meters,
+        }
+    }
+}
+
+impl Outlet for KafkaOutlet {
+    type Item = Box<Processed>;
+
+    fn prepare(&mut self, processed: &mut Self::Item, is_first: bool) -> Result<usize> {
+        self.sink.make_fit(processed)?;
+        // Replayed letters arrive together, and say nothing of the topic if they fail again.
+        if is_first && processed.record.header(header::REPLAYED).is_none() {
+            self.breaker.count(processed.failure().is_some());
+        }
+        if let (Some(failures), Some(last)) = (self.breaker.tripped(), processed.failure()) {
+            let source = &processed.record.source;
+            bail!(Permanent(format!(
+                "{failures} of the last {} records failed, so aspectd stops rather than divert the whole topic. The last, at offset {} \
+                 of {} partition {}, was {}: {last}. Mend the settings, or set input.max_failure_share = 1 to let such records through",
+                self.breaker.window,
+                source.offset,
+                source.topic,
+                source.partition,
+                last.code.name(),
+            )));
+        }
+        Ok(processed.values.len())
+    }
+
+    fn send(&mut self, ticket: Ticket, processed: &Self::Item, index: usize) -> Result<Sent> {
+        self.sink.send(ticket, processed, index)
+    }
+
+    fn replace_refused(&mut self, processed: &mut Self::Item, code: Code, cause: &str) -> Result<()> {
+        if processed.failure().is_none() {
+            self.breaker.amend();
+        }
+        self.sink.fall_back(processed, code, cause)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.sink.check()
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.sink.begin()
+    }
+
+    fn commit(&mut self, offsets: &[(Partition, i64)]) -> Result<Result<(), String>> {
+        let outcome = self.sink.commit(offset_list(offsets)?, self.source.group_metadata()?)?;
+        self.meters.transactions.with_label_values(&["committed"]).inc_by(outcome.is_ok().into());
+        Ok(outcome)
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        self.sink.abort()?;
+        self.meters.transactions.with_label_values(&["aborted"]).inc();
+        Ok(())
+    }
+
+    fn store(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
+        self.source.store(offsets)
+    }
+
+    fn delivered(&mut self, records: Vec<Self::Item>) {
+        let now = jiff::Timestamp::now().as_millisecond();
+        for processed in records {
+            match processed.fate {
+                Fate::Analysed { on_delivery, at } => {
+                    self.meters.delivering.observe(at.elapsed().as_secs_f64());
+                    if let Some(produced) = processed.record.epoch_millis {
+                        self.meters.end_to_end.observe(now.saturating_sub(produced).max(0) as f64 / 1000.0);
+                    }
+                    on_delivery(processed.key.as_deref());
+                }
+                Fate::Tombstone => {
+                    self.meters.tombstones.inc();
+                    self.handler.deleted(processed.key.as_deref());
+                }
+                Fate::DeadLetter { reason, .. } => {
+                    let source = &processed.record.source;
+                    tracing::warn!(
+                        topic = source.topic,
+                        source.partition,
+                        source.offset,
+                        code = reason.code.name(),
+                        "dead letter: {reason}"
+                    );
+                    self.meters.dead_letters.with_label_values(&[reason.code.name()]).inc();
+                }
+            }
+        }
+    }
+}

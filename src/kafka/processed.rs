@@ -1,0 +1,137 @@
+//! What becomes of a record: events, a tombstone or a dead letter.
+
+use std::time::Instant;
+
+use aspectd_formats::{BadRecord, Code, OutputSettings};
+
+use crate::handler::{Handled, OnDelivery};
+use crate::record::{self, Header, Record};
+
+/// The headers of a dead letter.
+pub mod header {
+    pub const CODE: &str = "aspectd.error.code";
+    pub const MESSAGE: &str = "aspectd.error.message";
+    pub const TOPIC: &str = "aspectd.source.topic";
+    pub const PARTITION: &str = "aspectd.source.partition";
+    pub const OFFSET: &str = "aspectd.source.offset";
+    /// Present when the letter only points to the original.
+    pub const OMITTED: &str = "aspectd.original.omitted";
+    /// On a record that `replay` sent back.
+    pub const REPLAYED: &str = "aspectd.replayed";
+    pub const ALL: [&str; 7] = [CODE, MESSAGE, TOPIC, PARTITION, OFFSET, OMITTED, REPLAYED];
+}
+
+const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
+const LONGEST_MESSAGE: usize = 300;
+const LONGEST_POINTER_KEY: usize = 128;
+
+pub enum Fate {
+    Analysed { on_delivery: OnDelivery, at: Instant },
+    Tombstone,
+    DeadLetter { reason: BadRecord, is_pointer: bool },
+}
+
+/// A record, and the records to write for it. Those share one key and one set of headers.
+pub struct Processed {
+    pub record: Record,
+    pub fate: Fate,
+    pub key: Option<Vec<u8>>,
+    pub values: Vec<Option<Vec<u8>>>,
+    pub headers: Vec<Header>,
+}
+
+impl Processed {
+    pub fn analysed(
+        record: Record,
+        Handled { event, on_delivery }: Handled,
+        values: Vec<Vec<u8>>,
+        output: &OutputSettings,
+    ) -> Self {
+        Self {
+            fate: Fate::Analysed { on_delivery, at: Instant::now() },
+            key: record.key.clone().or_else(|| event.review_id.map(String::into_bytes)),
+            values: values.into_iter().map(Some).collect(),
+            headers: forwarded(&record, output),
+            record,
+        }
+    }
+
+    pub fn tombstone(record: Record, output: &OutputSettings) -> Self {
+        Self {
+            fate: Fate::Tombstone,
+            key: record.key.clone(),
+            values: vec![None],
+            headers: forwarded(&record, output),
+            record,
+        }
+    }
+
+    pub fn dead_letter(record: Record, reason: BadRecord) -> Self {
+        let own = record.headers.iter().filter(|(name, _)| !header::ALL.contains(&name.as_str()));
+        Self {
+            key: record.key.clone(),
+            values: vec![record.value.clone()],
+            headers: own.cloned().chain(explanation(&record, &reason)).collect(),
+            fate: Fate::DeadLetter { reason, is_pointer: false },
+            record,
+        }
+    }
+
+    fn pointer(record: Record, reason: BadRecord) -> Self {
+        let place = serde_json::json!(record.source).to_string().into_bytes();
+        let omitted = (header::OMITTED.to_owned(), Some(b"true".to_vec()));
+        Self {
+            key: record.key.clone().filter(|key| key.len() <= LONGEST_POINTER_KEY).or(Some(place.clone())),
+            values: vec![Some(place)],
+            headers: explanation(&record, &reason).chain([omitted]).collect(),
+            fate: Fate::DeadLetter { reason, is_pointer: true },
+            record,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&BadRecord> {
+        match &self.fate {
+            Fate::DeadLetter { reason, .. } => Some(reason),
+            _ => None,
+        }
+    }
+
+    pub fn largest_size(&self) -> usize {
+        self.values
+            .iter()
+            .map(|value| record::size(self.key.as_deref(), value.as_deref(), &self.headers))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// What to write when this cannot be written: a dead letter in place of an event, then a
+    /// pointer in place of a dead letter. After that there is nothing smaller.
+    pub fn fallback(&self, code: Code, cause: &str) -> Option<Self> {
+        match &self.fate {
+            Fate::DeadLetter { is_pointer: true, .. } => None,
+            Fate::DeadLetter { reason, .. } => Some(Self::pointer(self.record.clone(), reason.clone())),
+            _ => Some(Self::dead_letter(self.record.clone(), code.because(cause))),
+        }
+    }
+}
+
+fn forwarded(record: &Record, output: &OutputSettings) -> Vec<Header> {
+    let wanted = || TRACE_HEADERS.into_iter().chain(output.forward_headers.iter().map(String::as_str));
+    record
+        .headers
+        .iter()
+        .filter(|(name, _)| wanted().any(|wanted| wanted == "*" || wanted.eq_ignore_ascii_case(name)))
+        .cloned()
+        .collect()
+}
+
+fn explanation(record: &Record, reason: &BadRecord) -> impl Iterator<Item = Header> + use<> {
+    let headers = [
+        (header::CODE, reason.code.name().to_owned()),
+        (header::MESSAGE, reason.message.chars().take(LONGEST_MESSAGE).collect()),
+        (header::TOPIC, record.source.topic.clone()),
+        (header::PARTITION, record.source.partition.to_string()),
+        (header::OFFSET, record.source.offset.to_string()),
+    ];
+    headers.into_iter().map(|(name, value)| (name.to_owned(), Some(value.into_bytes())))
+}

@@ -1,0 +1,7 @@
+//! What the daemon tells Prometheus, besides its members' own meters. docs/metrics.md lists it all.
+
+mod content;
+mod models;
+
+pub use content::ContentMetrics;
+pub use models::ModelMetrics;

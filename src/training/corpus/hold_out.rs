@@ -1,0 +1,61 @@
+//! Recognises held-out sentences, however they are spaced, cased, escaped or punctuated.
+
+use std::collections::HashSet;
+
+use aspectd_core::text::plain_sentences;
+
+use super::Example;
+
+/// A shorter sentence, such as "Great food!", is in many reviews that have nothing else in common.
+const TELLING_BYTES: usize = 20;
+
+#[derive(Debug, Default)]
+pub struct HoldOut {
+    texts: HashSet<String>,
+    sentences: HashSet<String>,
+}
+
+impl HoldOut {
+    pub fn extend(&mut self, examples: &[Example]) {
+        self.texts.extend(examples.iter().flat_map(texts));
+        self.sentences.extend(examples.iter().flat_map(sentences));
+    }
+
+    /// Whether the example is a held-out sentence, or a known translation of one.
+    pub fn contains(&self, example: &Example) -> bool {
+        texts(example).any(|text| self.texts.contains(&text))
+    }
+
+    /// For whole reviews: whether even one sentence is held out.
+    pub fn overlaps(&self, example: &Example) -> bool {
+        self.contains(example) || sentences(example).any(|sentence| self.sentences.contains(&sentence))
+    }
+}
+
+/// Equal for texts that differ in nothing but case, spacing, escapes and punctuation.
+pub fn likeness(text: &str) -> String {
+    let plain = html_escape::decode_html_entities(text).to_lowercase();
+    plain.chars().filter(|character| character.is_alphanumeric()).collect()
+}
+
+fn texts(example: &Example) -> impl Iterator<Item = String> {
+    [&example.text].into_iter().chain(&example.translation_of).map(|text| likeness(text)).filter(|key| !key.is_empty())
+}
+
+fn sentences(example: &Example) -> impl Iterator<Item = String> {
+    plain_sentences(&example.text).into_iter().map(|text| likeness(&text)).filter(|key| key.len() >= TELLING_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_review_overlaps_by_one_telling_sentence() {
+        let example = |text: &str| Example { text: text.to_owned(), ..Example::default() };
+        let mut hold_out = HoldOut::default();
+        hold_out.extend(&[example("Great food! The waiter forgot our second bottle.")]);
+        assert!(hold_out.overlaps(&example("<p>We came late. the waiter FORGOT our second bottle</p>")));
+        assert!(!hold_out.overlaps(&example("Great food! We came late.")));
+    }
+}

@@ -1,0 +1,105 @@
+//! M-ABSA: `text####[['term', 'category', 'polarity'], …]`, with no offsets.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use aspectd_core::review::{Aspect, ByteSpan, Polarity};
+use aspectd_formats::encoding::read_text;
+
+use super::{Example, Matching};
+
+pub fn parse(content: &str, path: &Path) -> Result<Vec<Example>> {
+    let english = english_file(path).unwrap_or_default();
+    let originals: Vec<_> = english.lines().collect();
+    let is_parallel = originals.len() == content.lines().count();
+    let mut examples = Vec::new();
+    for (index, line) in content.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        let mut example = parse_line(line).with_context(|| format!("line {}", index + 1))?;
+        if is_parallel {
+            example.translation_of = originals[index].rsplit_once("####").map(|(text, _)| text.to_owned());
+        }
+        examples.push(example);
+    }
+    Ok(examples)
+}
+
+/// The set keeps `<domain>/<language>/<split>.txt`, line for line in each language.
+fn english_file(path: &Path) -> Option<String> {
+    let path = std::path::absolute(path).ok()?;
+    read_text(&path.parent()?.parent()?.join("en").join(path.file_name()?)).ok()
+}
+
+fn parse_line(line: &str) -> Result<Example> {
+    let (text, triples) = line.rsplit_once("####").context("no #### between the text and its labels")?;
+    let mut example = Example { text: text.to_owned(), matching: Matching::Terms, ..Example::default() };
+    for (term, spelling) in terms_and_polarities(triples) {
+        if term.eq_ignore_ascii_case("null") || spelling == "conflict" {
+            continue;
+        }
+        let Some(polarity) = Polarity::parse(&spelling) else {
+            example.lost_labels += 1;
+            continue;
+        };
+        // A term listed with two polarities is most likely mentioned twice.
+        let places = occurrences(text, &term);
+        let is_free =
+            |span: &&ByteSpan| example.labels.iter().all(|label| label.span != **span || label.polarity == polarity);
+        match places.iter().find(is_free).or(places.first()) {
+            Some(&span) => example.labels.push(Aspect::label(span, polarity)),
+            None => example.lost_labels += 1,
+        }
+    }
+    Ok(example)
+}
+
+/// Where the term occurs in any letter case, whole words first.
+fn occurrences(text: &str, term: &str) -> Vec<ByteSpan> {
+    let lower = |character: char| character.to_lowercase().next();
+    let span_at = |start: usize| {
+        let mut rest = text[start..].chars();
+        let is_match = term.chars().all(|wanted| rest.next().is_some_and(|found| lower(found) == lower(wanted)));
+        (is_match && !term.is_empty()).then(|| ByteSpan::new(start, text.len() - rest.as_str().len()))
+    };
+    let mut spans: Vec<_> = text.char_indices().filter_map(|(start, _)| span_at(start)).collect();
+    let is_cased = |character: char| character.is_lowercase() || character.is_uppercase();
+    spans.sort_by_key(|span| text[..span.start].ends_with(is_cased) || text[span.end..].starts_with(is_cased));
+    spans
+}
+
+/// A triple that cannot be read comes back empty.
+fn terms_and_polarities(triples: &str) -> Vec<(String, String)> {
+    if let Ok(triples) = serde_json::from_str::<Vec<[String; 3]>>(triples) {
+        return triples.into_iter().map(|[term, _, spelling]| (term.trim().to_owned(), spelling)).collect();
+    }
+    let triples = triples.split("']").filter(|triple| triple.contains(char::is_alphanumeric));
+    triples.map(|triple| term_and_polarity(triple).unwrap_or_default()).collect()
+}
+
+/// The labels look like Python, but 862 lines of the set leave quotes unescaped or brackets
+/// unmatched, so each triple is read from its right, where the fields are plain.
+fn term_and_polarity(triple: &str) -> Option<(String, String)> {
+    let (rest, spelling) = triple.rsplit_once('\'')?;
+    let (term, _category) = rest.trim_end().strip_suffix(',')?.rsplit_once(',')?;
+    let term = term
+        .trim_start_matches([',', ' ', '[', ']'])
+        .trim_end()
+        .strip_prefix(['\'', '"'])?
+        .strip_suffix(['\'', '"'])?;
+    Some((term.trim().replace("\\'", "'").replace("\\\\", "\\"), spelling.to_owned()))
+}
+
+/// Categories are not kept, so each is written as `NULL`.
+pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
+    let one_line = |text: &str| text.replace(['\r', '\n'], " ");
+    let triple = |label: &Aspect| {
+        let term = one_line(label.span.of(&example.text)).replace('\\', "\\\\").replace('\'', "\\'");
+        format!("['{term}', 'NULL', '{}']", label.polarity.name())
+    };
+    Ok(writeln!(
+        out,
+        "{}####[{}]",
+        one_line(&example.text),
+        example.labels.iter().map(triple).collect::<Vec<_>>().join(", ")
+    )?)
+}

@@ -1,0 +1,18 @@
+//! Labelled data: getting, reading and writing it, keeping held-out sentences apart, and making more of it.
+
+pub mod augment;
+mod example;
+pub mod fetch;
+mod hold_out;
+mod jsonl;
+mod mabsa;
+mod read;
+mod semeval;
+mod words;
+mod write;
+
+pub use example::{Example, Matching};
+pub use hold_out::{HoldOut, likeness};
+pub use jsonl::parse_line;
+pub use read::{find, is_labelled, read, read_all, read_complete, read_reviews};
+pub use write::{LabelledFormat, save, write};

@@ -1,0 +1,146 @@
+//! One retraining cycle: gather, train, evaluate, gate, publish. Only its last step, the
+//! promotion, changes what is served.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use aspectd_core::checksum;
+use aspectd_inference::{Bundle, bundle};
+use aspectd_kafka::StreamSettings;
+use aspectd_registry::{Author, Outcome, Registry, SetF1};
+use aspectd_system::random_id;
+use serde_json::json;
+
+use super::gate;
+use super::inputs::Inputs;
+use super::plan::Plan;
+use super::trial::Trial;
+use crate::settings::{Approval, RetrainSettings};
+use crate::train::{Folders, Training};
+
+pub struct Cycle<'a> {
+    pub settings: &'a RetrainSettings,
+    pub training: Training<'a>,
+    /// Where corrections and recent reviews are read.
+    pub stream: &'a StreamSettings,
+    pub registry: Registry,
+    /// Train even if nothing has changed.
+    pub is_forced: bool,
+}
+
+pub struct Ended {
+    pub outcome: Outcome,
+    pub version: Option<String>,
+    candidate: Option<(String, BTreeMap<String, SetF1>)>,
+}
+
+impl Cycle<'_> {
+    /// Records the outcome in the registry, whatever it is.
+    pub fn run(&self) -> Result<Ended> {
+        let mut ended = self.attempt();
+        let (outcome, candidate) =
+            ended.as_mut().map_or((Outcome::Failed, None), |ended| (ended.outcome, ended.candidate.take()));
+        if let Err(error) = self.registry.record_cycle(outcome, candidate) {
+            tracing::warn!("the outcome was not recorded, so Prometheus will not see it: {error:#}");
+        }
+        ended
+    }
+
+    fn attempt(&self) -> Result<Ended> {
+        let last_fingerprint = self.registry.cycles()?.fingerprint;
+        tracing::info!("gathering the data");
+        let inputs = Inputs::gather(Plan::new(self.settings, self.training.settings)?, self.settings, self.stream)?;
+        let is_unchanged = !self.is_forced && last_fingerprint.as_ref() == Some(&inputs.fingerprint);
+        if is_unchanged || !inputs.has_data_for_every_stage() {
+            let cause =
+                if is_unchanged { "nothing has changed since the last candidate" } else { "a stage has no data" };
+            tracing::info!("the cycle is skipped: {cause}");
+            return Ok(Ended { outcome: Outcome::Skipped, version: None, candidate: None });
+        }
+        let (_lock, work) = self.work_folder(&inputs.fingerprint)?;
+        let ended = self.train_and_judge(inputs, &work);
+        let _ = fs::remove_dir_all(work);
+        ended
+    }
+
+    /// A cycle that was killed leaves its checkpoints, and the next resumes if its data is the same.
+    fn work_folder(&self, fingerprint: &str) -> Result<(File, PathBuf)> {
+        let model = self.training.model;
+        let place = checksum(model.registry.as_deref().unwrap_or_default());
+        let folder = self.training.settings.cache_dir.join("retrain").join(format!("{}-{}", model.name, &place[..8]));
+        fs::create_dir_all(&folder).with_context(|| format!("cannot write to {}; set cache_dir", folder.display()))?;
+        let lock = File::open(&folder)?;
+        ensure!(lock.try_lock().is_ok(), "another cycle for this model is running on this machine");
+        let work = folder.join(&fingerprint[..12]);
+        for stale in folder.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| *path != work) {
+            fs::remove_dir_all(stale)?;
+        }
+        Ok((lock, work))
+    }
+
+    fn train_and_judge(&self, inputs: Inputs, work: &Path) -> Result<Ended> {
+        let (Inputs { recipe, sets, .. }, settings) = (&inputs, self.settings);
+        let catalogue = self.registry.catalogue()?;
+        let live = self.registry.bundle(&catalogue, catalogue.live())?;
+        live.verify()?;
+        tracing::info!(live = live.manifest.version, "training a candidate");
+        let folders = Folders { work: work.join("work"), out: work.join("candidate") };
+        let mut manifest = self.training.run(recipe, sets, recipe.uses_live_model().then_some(&live), &folders)?;
+        // The same weights can come up for another verdict, and a version has only one.
+        let attempt = self.is_forced.then(random_id);
+        let trial_id =
+            checksum(json!([manifest.version, inputs.fingerprint, live.manifest.version, attempt]).to_string());
+        manifest.version = format!("{}-{}", recipe.name, &trial_id[..12]);
+        fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
+        let candidate = Bundle::open(Some(&folders.out))?;
+        let version = &candidate.manifest.version;
+
+        tracing::info!(version, "evaluating the candidate");
+        let trial = Trial::start(&candidate, &live, self.training.model)?;
+        let (dev, test) = (trial.compare(&recipe.dev, sets)?, trial.compare(&recipe.test, sets)?);
+        let slowdown = trial.slowdown(&sets[&recipe.dev[0]].examples)?;
+        let objections = gate::objections(&dev, slowdown, settings);
+        objections.iter().for_each(|objection| tracing::warn!("the gate objects: {objection}"));
+        let report = json!({
+            "format": "aspectd.gate/1",
+            "candidate": version,
+            "live": live.manifest.version,
+            "passed": objections.is_empty(),
+            "objections": objections,
+            "slowdown": slowdown,
+            "dev": dev,
+            "test": test,
+            "data": candidate.manifest.data,
+            "corrections": inputs.corrections,
+        });
+
+        tracing::info!(version, "publishing the candidate");
+        let author = |why: String| Author { by: "aspectd retrain".to_owned(), why: Some(why) };
+        let gate = (objections.is_empty(), serde_json::to_vec_pretty(&report)?);
+        self.registry.publish(
+            &candidate,
+            Some(gate),
+            &author(format!("a candidate to replace {}", live.manifest.version)),
+        )?;
+        let outcome = match (objections.is_empty(), settings.approval) {
+            (false, _) => Outcome::Rejected,
+            (true, Approval::Manual) => Outcome::AwaitingApproval,
+            (true, Approval::Automatic) => {
+                let gains = dev.iter().map(|(name, set)| format!("{:+.1} on {name}", set.overall_gain));
+                let why = format!("it passed the gate, with F1 {}", gains.collect::<Vec<_>>().join(" and "));
+                self.registry.promote(version, &author(why), |now| {
+                    ensure!(
+                        now.live() == catalogue.live(),
+                        "the live model changed during the cycle, so {version} is not promoted"
+                    );
+                    Ok(())
+                })?;
+                Outcome::Promoted
+            }
+        };
+        let f1 = dev.into_iter().chain(test).map(|(name, set)| (name, set.f1)).collect();
+        Ok(Ended { outcome, version: Some(version.clone()), candidate: Some((inputs.fingerprint, f1)) })
+    }
+}

@@ -1,0 +1,14 @@
+//! Retraining. docs/retraining.md describes it for users.
+
+mod corrections;
+mod cycle;
+mod gate;
+mod inputs;
+mod plan;
+mod recent;
+mod trial;
+mod uncertain;
+
+pub use cycle::Cycle;
+pub use plan::Plan;
+pub use uncertain::Uncertain;

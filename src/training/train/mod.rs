@@ -1,0 +1,15 @@
+//! From a recipe to a bundle. Rust reads and tokenises; a Python child takes the gradient steps.
+
+mod data;
+mod finish;
+mod recipe;
+mod run;
+mod stages;
+mod trainer;
+mod vocabulary;
+mod windows;
+
+pub use data::{DataSet, DataSets, gather, read_held_out};
+pub use recipe::{Data, Fresh, LIVE, Recipe};
+pub use run::{Folders, Training};
+pub use trainer::Trainer;
