@@ -127,7 +127,7 @@ keda:
   enabled: false
   minReplicas: 1
   maxReplicas: 6
-  # Waiting records for each replica: about 15 seconds of one-sentence reviews on two cores.
+  # Waiting records for each replica: about 5 seconds of one-sentence reviews on two VNNI cores.
   lagThreshold: 5000
   # Each replica that leaves holds its partitions up, so they leave slowly.
   behavior:

@@ -16,11 +16,16 @@ struct Registry {
     schemas: Vec<Value>,
     subjects: HashMap<String, usize>,
     is_down: bool,
+    /// As under a strict compatibility rule.
+    refuses_new_schemas: bool,
 }
 
 impl Registry {
     fn answer(&mut self, method: &Method, path: &str, body: &str) -> (StatusCode, Value) {
         let parts: Vec<_> = path.trim_matches('/').split('/').collect();
+        if self.refuses_new_schemas && method == Method::POST {
+            return (StatusCode::CONFLICT, json!({"error_code": 409, "message": "incompatible"}));
+        }
         if let (&Method::POST, ["subjects", subject, "versions"]) = (method, &parts[..]) {
             self.schemas.push(serde_json::from_str(body).unwrap());
             self.subjects.insert((*subject).to_owned(), self.schemas.len());
@@ -122,4 +127,29 @@ fn framed_records_go_in_and_out_and_an_outage_makes_no_dead_letter() {
         }
         assert!(!daemon.log().contains("hunter2"));
     }
+}
+
+#[test]
+fn an_upgrade_keeps_the_released_schema_where_the_registry_takes_no_other() {
+    let (url, registry) = serve();
+    let topics = Topics::new(Broker::shared(), 1);
+    let address = format!("schema_registry.url={url}");
+    let settings = [&*address, "schema_registry.username=app", "schema_registry.password=hunter2", "output.format=avro"];
+    let register = |schema: String| {
+        let mut registry = registry.lock().unwrap();
+        registry.schemas = vec![json!({"schema": schema})];
+        registry.subjects.insert(format!("{}-value", topics.output), 1);
+        registry.refuses_new_schemas = true;
+    };
+    register(json!({"type": "record", "name": "Order", "fields": []}).to_string());
+    run(&mut topics.command("run", &settings), "").ends(1, &["409", "incompatible"]);
+
+    register(std::fs::read_to_string(project("tests/fixtures/released/review-1.avsc")).unwrap());
+    topics.produce([Message::new(br#"{"id": 7, "text": "The soup was delicious."}"#.to_vec())]);
+    let mut daemon = Daemon::start(&topics, &settings);
+    daemon.catch_up(&topics);
+    assert!(daemon.log().contains("events keep the schema that is registered"));
+    let written = hex::encode(topics.read(&topics.output).remove(0).value.unwrap()) + "\n";
+    let event: Value = serde_json::from_str(&confluent_client("avro", &url, written)).unwrap();
+    assert_eq!(event["aspects"][0]["term"], "soup");
 }
