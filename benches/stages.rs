@@ -7,8 +7,8 @@ use std::hint::black_box;
 use anyhow::Result;
 use aspectd_core::review::{Analysis, EventShape, Findings, Origin, Review, ReviewEvent};
 use aspectd_core::text::{Passage, language};
+use aspectd_formats::Mapping;
 use aspectd_formats::wire::Encoder;
-use aspectd_formats::{EventKind, Mapping};
 use aspectd_inference::kinds::embeddings::Embeddings;
 use aspectd_inference::model::{Input, Model, Output, Session};
 use aspectd_inference::runtime::{Graphs, Place, Profile, Runtime};
@@ -55,7 +55,7 @@ fn main() -> Result<()> {
     let (model, graphs) =
         (kinds::load(&bundle, Default::default())?, Graphs::read(&bundle, Profile::of(Device::Cpu), true)?);
     let mut session = model.network.open(&Runtime::load(&settings.model)?, &graphs, &Place::cpu())?;
-    let (mapping, encoder, width) = (Mapping(settings.input), Encoder::json(EventKind::Review), model.manifest.width);
+    let (mapping, encoder, width) = (Mapping(settings.input), Encoder::json(&settings.output), model.manifest.width);
     let embeddings = Embeddings::new(bundle.read(bundle::WORDS)?, model.tokenizer.vocabulary_size(), width)?;
     let cases = cases(&model, &mut *session, &mapping)?;
     let batch = RefCell::new((vec![0.0; GPU_BATCH_TOKENS * width], 0));

@@ -97,6 +97,10 @@ pub struct OutputSettings {
     pub format: OutputFormat,
     /// What there is one event for
     pub events: EventKind,
+    /// Whether one event for each aspect is also one for each implicit opinion
+    pub implicit_events: bool,
+    /// Puts each aspect's sentence into its event. Events otherwise hold only terms
+    pub quotes: bool,
     /// Headers to copy besides `traceparent` and `tracestate`; `*` is all
     #[serde(deserialize_with = "list")]
     pub forward_headers: Vec<String>,
@@ -112,6 +116,8 @@ impl Default for OutputSettings {
             offset_unit: OffsetUnit::Codepoint,
             format: OutputFormat::Json,
             events: EventKind::Review,
+            implicit_events: false,
+            quotes: false,
             forward_headers: Vec::new(),
             max_message_bytes: None,
         }
@@ -120,7 +126,7 @@ impl Default for OutputSettings {
 
 impl OutputSettings {
     pub fn shape(&self) -> EventShape {
-        EventShape { offset_unit: self.offset_unit }
+        EventShape { offset_unit: self.offset_unit, quotes: self.quotes }
     }
 
     pub fn validate(&self, input: &InputSettings, registry: &SchemaRegistrySettings) -> Result<(), String> {

@@ -90,28 +90,29 @@ fn fetch(registry: &SchemaRegistry, id: u32) -> Result<WriterSchema, RegistryErr
 
 pub struct Encoder {
     events: EventKind,
+    with_implicit: bool,
     frame: Vec<u8>,
     avro: Option<AvroSchema>,
 }
 
 impl Encoder {
-    pub fn json(events: EventKind) -> Self {
-        Self { events, frame: Vec::new(), avro: None }
+    pub fn json(output: &OutputSettings) -> Self {
+        Self { events: output.events, with_implicit: output.implicit_events, frame: Vec::new(), avro: None }
     }
 
     /// Registers the event's schema under `<topic>-value`, if the format is a framed one.
     pub fn new(output: &OutputSettings, registry: Option<&SchemaRegistry>) -> Result<Self> {
         let (schema, schema_type) = match output.format {
-            OutputFormat::Json => return Ok(Self::json(output.events)),
+            OutputFormat::Json => return Ok(Self::json(output)),
             OutputFormat::Avro => (schemas::avro_schema(output.events), "AVRO"),
             OutputFormat::JsonSchema => (schemas::json_schema(output.events), "JSON"),
         };
         let registry = registry.context("schema_registry.url is not set")?;
         let (id, schema) = register(registry, &format!("{}-value", output.topic), &schema, schema_type)?;
         Ok(Self {
-            events: output.events,
             frame: [MAGIC].into_iter().chain(id.to_be_bytes()).collect(),
             avro: (output.format == OutputFormat::Avro).then(|| AvroSchema::parse(&schema, &[])).transpose()?,
+            ..Self::json(output)
         })
     }
 
@@ -119,7 +120,7 @@ impl Encoder {
     pub fn encode<'a>(&'a self, event: &'a ReviewEvent) -> Box<dyn Iterator<Item = Result<Vec<u8>>> + 'a> {
         match self.events {
             EventKind::Review => Box::new(std::iter::once(self.encode_one(event))),
-            EventKind::Aspect => Box::new(event.aspect_events().map(|event| self.encode_one(&event))),
+            EventKind::Aspect => Box::new(event.aspect_events(self.with_implicit).map(|event| self.encode_one(&event))),
         }
     }
 

@@ -17,9 +17,9 @@ pub fn check(engine: &Engine, bundle: &Bundle, settings: &ModelSettings, samples
     let plain =
         ModelSettings { fused: false, workers: 1.try_into().ok(), batch_tokens: None, ..settings.on(Device::Cpu) };
     let reviews = reviews(samples);
-    let expected = Engine::start(bundle, &plain)?.intake(Lane::Evaluation).analyze_all(reviews.clone())?;
+    let expected = Engine::start(bundle, &plain)?.alone(Lane::Evaluation).analyze_all(reviews.clone())?;
     let copies = engine.batch_tokens().div_ceil(SHORT_TOKENS);
-    judge(&engine.intake(Lane::Evaluation).analyze_all(vec![reviews; copies].concat())?, &expected)
+    judge(&engine.alone(Lane::Evaluation).analyze_all(vec![reviews; copies].concat())?, &expected)
 }
 
 /// Windows of every length: the beginnings of each sample, and of all the samples as one sentence.
@@ -62,7 +62,7 @@ mod tests {
                 Aspect { span: ByteSpan::new(at, at + 1), sentence: ByteSpan::new(0, 10), polarity, confidence: 1.0 }
             };
             [Analysis {
-                found: Findings { aspects: (0..10).map(aspect).collect() },
+                found: Findings::of_aspects((0..10).map(aspect).collect()),
                 lang: String::new(),
                 model: String::new(),
             }]

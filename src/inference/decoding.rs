@@ -14,11 +14,31 @@ pub struct Decoding {
     /// A logistic map from a span's log-odds to the chance that it is right.
     pub confidence_slope: f32,
     pub confidence_intercept: f32,
+    /// Only a model that finds opinion words has these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opinions: Option<OpinionDecoding>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct OpinionDecoding {
+    /// As for targets.
+    pub outside_bias: f32,
+    /// How much a target's opinion words count in its polarity, beside its own tags at 1.
+    pub vote: f32,
+    /// The logistic map for implicit opinions.
+    pub confidence_slope: f32,
+    pub confidence_intercept: f32,
+}
+
+impl Default for OpinionDecoding {
+    fn default() -> Self {
+        Self { outside_bias: 0.0, vote: 1.0, confidence_slope: 1.0, confidence_intercept: 0.0 }
+    }
 }
 
 impl Default for Decoding {
     fn default() -> Self {
-        Self { outside_bias: 0.0, threshold: 0.0, confidence_slope: 1.0, confidence_intercept: 0.0 }
+        Self { outside_bias: 0.0, threshold: 0.0, confidence_slope: 1.0, confidence_intercept: 0.0, opinions: None }
     }
 }
 
@@ -26,6 +46,12 @@ impl Decoding {
     pub fn log_odds(probability: f32) -> f32 {
         let probability = probability.clamp(1e-4, 1.0 - 1e-4);
         (probability / (1.0 - probability)).ln()
+    }
+
+    /// The same decoding, with the confidence of implicit opinions.
+    pub fn of_implicit(self) -> Self {
+        let OpinionDecoding { confidence_slope, confidence_intercept, .. } = self.opinions.unwrap_or_default();
+        Self { confidence_slope, confidence_intercept, ..self }
     }
 
     pub fn confidence(self, probability: f32) -> f32 {

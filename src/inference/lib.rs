@@ -19,7 +19,7 @@ pub mod tags;
 
 pub use analyzer::{Analysed, Analyzer};
 pub use bundle::Bundle;
-pub use decoding::{Constraint, Decoding};
+pub use decoding::{Constraint, Decoding, OpinionDecoding};
 pub use kind::{Kind, Target};
 pub use routes::{DEFAULT_ROUTE, Route};
 pub use settings::{Device, ModelSettings};

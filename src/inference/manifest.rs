@@ -9,10 +9,15 @@ use serde_json::Value;
 
 use crate::decoding::Decoding;
 use crate::kind::Kind;
+use crate::tags::TAG_COUNT;
 
 pub const FORMAT: &str = "aspectd.bundle/1";
 /// The output that scores `labels`.
 pub const LOGITS: &str = "logits";
+/// The same tags, for opinion words.
+pub const OPINIONS: &str = "opinions";
+/// A token's vector as an opinion, its vector as a target, and its score for having no target.
+pub const LINKS: &str = "links";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -25,6 +30,9 @@ pub struct Manifest {
     pub outputs: BTreeMap<String, usize>,
     /// The longest input of the graphs, with its two control tokens.
     pub window_tokens: usize,
+    /// Neighbouring sentences are read together up to this length. At 0, each is read alone.
+    #[serde(default)]
+    pub context_tokens: usize,
     /// The length of a word's vector.
     pub width: usize,
     pub decoding: Decoding,
@@ -65,6 +73,10 @@ impl Manifest {
         let manifest: Self = serde_json::from_value(fields).context("the manifest is incomplete")?;
         ensure!(manifest.labels == manifest.kind.labels(), "its labels are not a {} model's", manifest.kind.name());
         ensure!(manifest.outputs.values().all(|&width| width > 0), "one of its outputs has no values");
+        let widths = [OPINIONS, LINKS].map(|name| manifest.outputs.get(name));
+        let are_whole =
+            matches!(widths, [None, None]) || matches!(widths, [Some(&TAG_COUNT), Some(links)] if links % 2 == 1);
+        ensure!(are_whole, "its outputs for opinions do not fit each other");
         ensure!(manifest.window_tokens >= 16, "its window_tokens is below 16");
         Ok(manifest)
     }
@@ -75,7 +87,11 @@ impl Manifest {
         [(LOGITS, self.labels.len())].into_iter().chain(further)
     }
 
+    pub fn has_opinions(&self) -> bool {
+        self.outputs.contains_key(OPINIONS)
+    }
+
     pub fn windowing(&self) -> Windowing {
-        Windowing { window_tokens: self.window_tokens }
+        Windowing { window_tokens: self.window_tokens, context_tokens: self.context_tokens }
     }
 }

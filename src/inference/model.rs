@@ -22,7 +22,7 @@ pub struct Model {
 
 impl Model {
     pub fn passages(&self, text: &str) -> Result<Vec<Passage>> {
-        Ok(self.manifest.windowing().passages(self.tokenizer.sentences(text)?))
+        self.manifest.windowing().passages(&self.tokenizer, text)
     }
 }
 

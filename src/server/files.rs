@@ -30,7 +30,7 @@ pub fn analyze(entries: Entries, model: &ModelSettings, taxonomy: Taxonomy, outp
     let analyzer = Analyzer { router: engines.router(Lane::Main), taxonomy: Arc::new(taxonomy), shape: output.shape() };
     let (sender, slots) = bounded(SLOTS);
     threads::spawn("read", move || feed(entries, &analyzer, &sender))?;
-    let is_clean = write_events(&slots, &Encoder::json(output.events))?;
+    let is_clean = write_events(&slots, &Encoder::json(output))?;
     engines.log_discards();
     Ok(is_clean)
 }

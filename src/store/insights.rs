@@ -200,7 +200,8 @@ mod tests {
         for number in 0..REVIEWS_KEPT + 10 {
             let aspects = vec![aspect; if number < REVIEWS_KEPT { 0 } else { 100 }];
             let quotes = Quote::all(&text, &aspects);
-            let analysis = Analysis { found: Findings { aspects }, lang: "fr".to_owned(), model: String::new() };
+            let analysis =
+                Analysis { found: Findings::of_aspects(aspects), lang: "fr".to_owned(), model: String::new() };
             let event =
                 ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape::default());
             insights.add(Digest::new(&event, quotes, [].into_iter()), Some(number.to_string().as_bytes()));

@@ -59,8 +59,7 @@ fn every_awkward_term_is_a_span_that_the_decoder_can_give() {
 #[test]
 fn the_bundled_model_gets_nearly_all_awkward_reviews_right() {
     let cases = awkward_reviews();
-    let analyses =
-        ENGINE.intake(Lane::Main).analyze_all(cases.iter().map(|(text, _)| Review::from_text(text))).unwrap();
+    let analyses = ENGINE.alone(Lane::Main).analyze_all(cases.iter().map(|(text, _)| Review::from_text(text))).unwrap();
     let mut misses = Vec::new();
     for ((text, expected), analysis) in cases.iter().zip(analyses) {
         let found: Vec<_> = analysis
@@ -88,7 +87,7 @@ fn typed_control_tokens_are_text() {
 fn an_aspect_is_found_wherever_it_lies_in_a_sentence_of_many_windows() {
     for before in (0..130).step_by(13) {
         let text = format!("{}the soup was delicious {}", "and then ".repeat(before), "and then ".repeat(130 - before));
-        let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
+        let analysis = ENGINE.alone(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         assert_eq!(
             analysis.found.aspects.iter().map(|aspect| aspect.span.of(&text)).collect::<Vec<_>>(),
             ["soup"],
@@ -107,10 +106,10 @@ fn a_result_does_not_depend_on_its_batch() {
     let reviews: Vec<_> = (0..300).map(sentence).collect();
     let plain = ModelSettings { fused: false, ..model_settings() };
     for engine in [&*ENGINE, &Engine::start(&Bundle::open(None).unwrap(), &plain).unwrap()] {
-        let together = engine.intake(Lane::Main).analyze_all(reviews.clone()).unwrap();
+        let together = engine.alone(Lane::Main).analyze_all(reviews.clone()).unwrap();
         assert!(together.iter().filter(|analysis| !analysis.found.aspects.is_empty()).count() > 50);
         for (review, together) in reviews.iter().zip(together) {
-            assert_eq!(engine.intake(Lane::Main).analyze_all([review.clone()]).unwrap(), [together]);
+            assert_eq!(engine.alone(Lane::Main).analyze_all([review.clone()]).unwrap(), [together]);
         }
     }
 }
@@ -190,9 +189,9 @@ proptest! {
 
     #[test]
     fn spans_are_ordered_slices_of_the_original_in_every_unit(text in any_review()) {
-        let analysis = ENGINE.intake(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
+        let analysis = ENGINE.alone(Lane::Main).analyze_all([Review::from_text(&text)]).unwrap().remove(0);
         for unit in [OffsetUnit::Codepoint, OffsetUnit::Utf8, OffsetUnit::Utf16] {
-            let event = ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape { offset_unit: unit });
+            let event = ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape { offset_unit: unit, quotes: true });
             let mut previous_end = 0;
             for aspect in event.aspects {
                 prop_assert_eq!(&aspect.term, &slice(&text, unit, aspect.start, aspect.end));

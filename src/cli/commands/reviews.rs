@@ -28,6 +28,9 @@ pub struct Analyze {
     /// What offsets count
     #[arg(long)]
     offset_unit: Option<OffsetUnit>,
+    /// Put each aspect's sentence into its event
+    #[arg(long)]
+    quotes: bool,
     /// What there is one event for
     #[arg(long)]
     events: Option<EventKind>,
@@ -40,6 +43,7 @@ impl Analyze {
         self.model.apply(&mut settings);
         settings.output.events = self.events.unwrap_or(settings.output.events);
         settings.output.offset_unit = self.offset_unit.unwrap_or(settings.output.offset_unit);
+        settings.output.quotes |= self.quotes;
         let reader = self.file.reader(&settings);
         let entries = match self.text {
             Some(text) => reader.text(text, "--text"),

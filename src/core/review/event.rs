@@ -4,17 +4,35 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Analysis, Aspect, OffsetCounter, OffsetUnit, Origin, Polarity, Review, Source};
+use super::{Analysis, Aspect, ByteSpan, OffsetCounter, OffsetUnit, Origin, Overall, Polarity, Review, Source};
+
+/// A sentence can be as long as a review and hold thousands of aspects, so a quote has bounds.
+const QUOTED_BYTES_EACH_SIDE: usize = 1000;
 
 /// What a reader may choose about events.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EventShape {
     pub offset_unit: OffsetUnit,
+    pub quotes: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Sentence")]
 pub struct EventSentence {
+    pub start: usize,
+    pub end: usize,
+    /// Only where quotes are asked for. Past 1,000 bytes from the term, it is cut with an ellipsis.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Opinion")]
+pub struct EventOpinion {
+    /// The review's text from start up to end.
+    #[schemars(length(min = 1))]
+    pub term: String,
     pub start: usize,
     pub end: usize,
 }
@@ -40,6 +58,10 @@ pub struct EventAspect {
     #[schemars(!default)]
     pub sentence: EventSentence,
     pub category: Option<String>,
+    /// The words that say what is good or bad about the term. An implicit opinion has no such list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Vec<EventOpinion>", extend("default" = []))]
+    pub opinions: Option<Vec<EventOpinion>>,
 }
 
 /// One review and its aspects. Later releases may add fields.
@@ -58,6 +80,13 @@ pub struct ReviewEvent {
     pub offset_unit: OffsetUnit,
     /// Sorted by start. Spans never overlap.
     pub aspects: Vec<EventAspect>,
+    /// Opinions that name no target. Each term is the words that carry the opinion.
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "Vec::is_empty", extend("default" = []))]
+    pub implicit: Vec<EventAspect>,
+    /// Null for a review with no opinion.
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    pub overall: Option<Overall>,
     #[schemars(extend("format" = "date-time"))]
     pub timestamp: Option<String>,
     pub meta: Map<String, Value>,
@@ -84,6 +113,10 @@ pub struct AspectEvent<'a> {
     pub offset_unit: OffsetUnit,
     #[serde(flatten)]
     pub aspect: &'a EventAspect,
+    /// Present and true for an opinion that names no target.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub implicit: bool,
     #[schemars(extend("format" = "date-time"))]
     pub timestamp: Option<&'a str>,
     pub meta: &'a Map<String, Value>,
@@ -99,6 +132,7 @@ impl AspectEvent<'_> {
 /// Each counter sees its offsets in order, so a long review is counted through only a few times.
 struct Counters<'a> {
     text: &'a str,
+    quotes: bool,
     terms: OffsetCounter<'a>,
     sentence_starts: OffsetCounter<'a>,
     sentence_ends: OffsetCounter<'a>,
@@ -107,7 +141,22 @@ struct Counters<'a> {
 impl<'a> Counters<'a> {
     fn new(text: &'a str, shape: EventShape) -> Self {
         let counter = || OffsetCounter::new(text, shape.offset_unit);
-        Self { text, terms: counter(), sentence_starts: counter(), sentence_ends: counter() }
+        Self { text, quotes: shape.quotes, terms: counter(), sentence_starts: counter(), sentence_ends: counter() }
+    }
+
+    fn opinion(&mut self, span: ByteSpan) -> EventOpinion {
+        EventOpinion {
+            term: span.of(self.text).to_owned(),
+            start: self.terms.convert(span.start),
+            end: self.terms.convert(span.end),
+        }
+    }
+
+    fn quote(&self, &Aspect { span, sentence, .. }: &Aspect) -> String {
+        let start = self.text.ceil_char_boundary(span.start.saturating_sub(QUOTED_BYTES_EACH_SIDE)).max(sentence.start);
+        let end = self.text.floor_char_boundary(span.end + QUOTED_BYTES_EACH_SIDE).min(sentence.end);
+        let mark = |is_cut| if is_cut { "…" } else { "" };
+        [mark(start > sentence.start), &self.text[start..end], mark(end < sentence.end)].concat()
     }
 
     fn aspect(&mut self, aspect: &Aspect) -> EventAspect {
@@ -120,8 +169,10 @@ impl<'a> Counters<'a> {
             sentence: EventSentence {
                 start: self.sentence_starts.convert(aspect.sentence.start),
                 end: self.sentence_ends.convert(aspect.sentence.end),
+                text: self.quotes.then(|| self.quote(aspect)),
             },
             category: None,
+            opinions: None,
         }
     }
 }
@@ -130,7 +181,11 @@ impl ReviewEvent {
     pub const SCHEMA: &str = "aspectd.review/1";
 
     pub fn new(review: &Review, analysis: &Analysis, origin: Origin, shape: EventShape) -> Self {
-        let mut counters = Counters::new(&review.text, shape);
+        let (mut counters, found) = (Counters::new(&review.text, shape), &analysis.found);
+        let with_opinions = |aspect: &Aspect| EventAspect {
+            opinions: Some(found.opinions_of(aspect.span).map(|words| counters.opinion(words)).collect()),
+            ..counters.aspect(aspect)
+        };
         Self {
             schema: Self::SCHEMA.to_owned(),
             event_id: origin.event_id,
@@ -138,26 +193,32 @@ impl ReviewEvent {
             lang: analysis.lang.clone(),
             model: analysis.model.clone(),
             offset_unit: shape.offset_unit,
-            aspects: analysis.found.aspects.iter().map(|aspect| counters.aspect(aspect)).collect(),
+            aspects: found.aspects.iter().map(with_opinions).collect(),
+            implicit: found.implicit.iter().map(|opinion| counters.aspect(opinion)).collect(),
+            overall: found.overall(),
             timestamp: review.timestamp.clone(),
             meta: review.meta.clone(),
             source: origin.source,
         }
     }
 
-    pub fn aspect_events(&self) -> impl Iterator<Item = AspectEvent<'_>> {
-        self.aspects.iter().enumerate().map(|(index, aspect)| AspectEvent {
-            schema: AspectEvent::SCHEMA,
-            event_id: format!("{}-{index}", self.event_id),
-            review_event_id: &self.event_id,
-            review_id: self.review_id.as_deref(),
-            lang: &self.lang,
-            model: &self.model,
-            offset_unit: self.offset_unit,
-            aspect,
-            timestamp: self.timestamp.as_deref(),
-            meta: &self.meta,
-            source: self.source.as_ref(),
-        })
+    /// Implicit opinions are numbered after the aspects, whose ids therefore never depend on them.
+    pub fn aspect_events(&self, with_implicit: bool) -> impl Iterator<Item = AspectEvent<'_>> {
+        self.aspects.iter().chain(self.implicit.iter().filter(move |_| with_implicit)).enumerate().map(
+            |(index, aspect)| AspectEvent {
+                schema: AspectEvent::SCHEMA,
+                event_id: format!("{}-{index}", self.event_id),
+                review_event_id: &self.event_id,
+                review_id: self.review_id.as_deref(),
+                lang: &self.lang,
+                model: &self.model,
+                offset_unit: self.offset_unit,
+                aspect,
+                implicit: index >= self.aspects.len(),
+                timestamp: self.timestamp.as_deref(),
+                meta: &self.meta,
+                source: self.source.as_ref(),
+            },
+        )
     }
 }

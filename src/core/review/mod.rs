@@ -7,9 +7,9 @@ mod offsets;
 mod origin;
 mod polarity;
 
-pub use aspect::{Analysis, Aspect, Findings};
+pub use aspect::{Analysis, Aspect, Findings, Link};
 pub use event::{AspectEvent, EventAspect, EventShape, ReviewEvent};
 pub use input::Review;
 pub use offsets::{ByteSpan, OffsetCounter, OffsetUnit};
 pub use origin::{Origin, Source};
-pub use polarity::{Polarity, Tally};
+pub use polarity::{Overall, Polarity, Tally};

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
+use strum::{IntoStaticStr, VariantNames};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, IntoStaticStr,
@@ -26,6 +26,33 @@ impl Polarity {
     pub fn parse(spelling: &str) -> Option<Self> {
         let spelling = spelling.to_ascii_lowercase();
         Self::ALL.into_iter().find(|polarity| polarity.name() == spelling || polarity.name()[..3] == spelling)
+    }
+}
+
+/// What all the opinions of a review come to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Overall {
+    Positive,
+    Negative,
+    Mixed,
+    Neutral,
+}
+
+impl Overall {
+    pub const NAMES: &[&str] = Self::VARIANTS;
+
+    pub fn of(polarities: impl Iterator<Item = Polarity>) -> Option<Self> {
+        let mut tally = Tally::default();
+        polarities.for_each(|polarity| tally.add(polarity, 1));
+        match (tally.positive, tally.negative, tally.neutral) {
+            (0, 0, 0) => None,
+            (0, 0, _) => Some(Self::Neutral),
+            (_, 0, _) => Some(Self::Positive),
+            (0, _, _) => Some(Self::Negative),
+            _ => Some(Self::Mixed),
+        }
     }
 }
 

@@ -83,7 +83,7 @@ impl Taxonomy {
     }
 
     pub fn categorise(&self, mut event: ReviewEvent) -> ReviewEvent {
-        for aspect in &mut event.aspects {
+        for aspect in event.aspects.iter_mut().chain(&mut event.implicit) {
             aspect.category = self.category(&aspect.term, &event.lang).map(str::to_owned);
         }
         event

@@ -5,6 +5,7 @@ use unicode_normalization::char::is_combining_mark;
 use unicode_script::{Script, UnicodeScript};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::asides::asides;
 use super::markup::leading_markup;
 use crate::review::ByteSpan;
 
@@ -20,9 +21,12 @@ pub struct Cleaned {
 impl Cleaned {
     pub fn new(original: &str) -> Self {
         let mut cleaned = Self::default();
-        let mut markup_end = 0;
+        let (mut markup_end, mut asides) = (0, asides(original).into_iter().peekable());
         for (start, grapheme) in original.grapheme_indices(true) {
             let end = start + grapheme.len();
+            while let Some(aside) = asides.next_if(|aside| aside.start <= start) {
+                markup_end = markup_end.max(aside.end);
+            }
             if start < markup_end {
                 continue;
             }
@@ -74,9 +78,19 @@ impl Cleaned {
             // XLM-R was trained with the Persian half space as a space, and `▁` is its own.
             '\u{200c}' | '▁' => self.push_blank(' ', origin),
             _ if character.is_whitespace() => self.push_blank(' ', origin),
-            _ if is_invisible(character) => {}
+            _ if is_invisible(character) || is_vowel_sign(character) => {}
+            _ if self.would_stretch(character) => {
+                let last = self.text.len() - character.len_utf8();
+                self.origins[last..].iter_mut().for_each(|kept| kept.end = origin.end);
+            }
             _ => self.push(character, origin),
         }
+    }
+
+    /// A third equal letter in a row only draws the word out, as in `goooood`. `www` starts an address.
+    fn would_stretch(&self, character: char) -> bool {
+        let is_letter = (character.is_lowercase() || character.is_uppercase()) && character != 'w';
+        is_letter && self.text.chars().rev().take(2).eq([character; 2])
     }
 
     fn push_blank(&mut self, blank: char, origin: ByteSpan) {
@@ -140,6 +154,11 @@ fn is_invisible(character: char) -> bool {
             | '\u{2060}'..='\u{206f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
 }
 
+/// Arabic and Hebrew are mostly written without these, and so is a model's vocabulary.
+fn is_vowel_sign(character: char) -> bool {
+    matches!(character, '\u{640}' | '\u{64b}'..='\u{652}' | '\u{670}' | '\u{5b0}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}')
+}
+
 fn is_in_spaced_word(character: char) -> bool {
     use Script::{Arabic, Han, Hangul, Hebrew, Hiragana, Katakana, Khmer, Lao, Myanmar, Thai, Tibetan};
     if character.is_ascii() {
@@ -175,6 +194,16 @@ mod tests {
             ("\u{feff} ser\u{ad}vi\u{200b}ce\u{200f}\0 \u{a0} ok \r\n \t• next ", "service ok\nnext"),
             ("ｐｉｚｚａ ﬁsh cafe\u{301}", "pizza fish café"),
             ("THE TV WAS BAD but the USB port is AWFUL", "the tv was bad but the USB port is awful"),
+            ("[h1]Nice[/h1][url=http://a.b]fast[/URL] [sic] [5/5]", "Nice\nfast [sic] [5/5]"),
+            ("ok<SCRIPT src=\"a\">if (a<b) c()</script>fine <script>open", "ok\nfine\nopen"),
+            ("slow\\r\\nrude a\\b", "slow\nrude a\\b"),
+            ("goooood, 1000 www.a.com", "good, 1000 www.a.com"),
+            ("مُمْتـاز", "ممتاز"),
+            ("(Translated by Google) Rude\n\n(Original)\nImpoli", "Impoli"),
+            ("Impoli\n\n(Translated by Google)\nRude", "Impoli"),
+            ("(Translated by Google) Rude", "Rude"),
+            ("☐ Easy\n☑ Hard\n- [ ] Fair", "☑ Hard"),
+            ("□ Easy\n□ Fair", "□ Easy\n□ Fair"),
         ] {
             assert_eq!(Cleaned::new(text).text, cleaned);
         }
@@ -184,6 +213,7 @@ mod tests {
     fn spans_lead_back_to_the_original() {
         assert_eq!(original_of("Hmm……\u{10} the ﬁsh was", "fish"), "ﬁsh");
         assert_eq!(original_of("<p>fish &amp; chips</p>", "fish & chips"), "fish &amp; chips");
+        assert_eq!(original_of("the viewsss!", "viewss"), "viewsss");
         assert_eq!(original_of("El cafe\u{301} es", "café"), "cafe\u{301}");
         assert_eq!(original_of("İÇECEKLER İYİ DEĞİL", "iyi"), "İYİ");
         assert_eq!(original_of("\u{202b}ser\u{ad}vice\u{202c}", "service"), "ser\u{ad}vice");

@@ -1,5 +1,6 @@
 //! From a review's text to the tokens that a model reads, each tied to its place in the original.
 
+mod asides;
 mod clean;
 pub mod language;
 mod markup;

@@ -1,6 +1,8 @@
 //! Cuts a text into what a model reads. Training and serving both come through here.
 
-use super::tokens::{Sentence, Token};
+use anyhow::Result;
+
+use super::tokens::{Sentence, Token, Tokenizer};
 use super::windows::{Window, windows};
 use crate::review::ByteSpan;
 
@@ -11,6 +13,8 @@ const CONTROL_TOKENS: usize = 2;
 pub struct Windowing {
     /// The longest input of the model, with its control tokens.
     pub window_tokens: usize,
+    /// Whole neighbouring sentences are read together while they come to at most this.
+    pub context_tokens: usize,
 }
 
 /// Tokens that are decoded together, and the windows that cover them.
@@ -28,16 +32,23 @@ impl Windowing {
         self.window_tokens - CONTROL_TOKENS
     }
 
-    /// A sentence without a word can hold no term, and is not read.
-    pub fn passages(self, sentences: Vec<Sentence>) -> Vec<Passage> {
-        let with_words =
-            sentences.into_iter().filter(|sentence| sentence.tokens.iter().any(|token| token.can_start_term));
-        let passage = |Sentence { span, tokens }| Passage {
-            windows: windows(tokens.len(), self.room()),
-            sentences: vec![span],
-            tokens,
-        };
-        with_words.map(passage).collect()
+    /// Where sentences are read alone, one without a word can hold no term, and is not read.
+    pub fn passages(self, tokenizer: &Tokenizer, text: &str) -> Result<Vec<Passage>> {
+        let mut passages: Vec<Passage> = Vec::new();
+        for Sentence { span, tokens } in tokenizer.sentences(text)? {
+            match passages.last_mut() {
+                Some(last) if last.tokens.len() + 1 + tokens.len() <= self.context_tokens.min(self.room()) => {
+                    last.tokens.push(tokenizer.sentence_break(span.start));
+                    last.tokens.extend(tokens);
+                    last.sentences.push(span);
+                }
+                _ if self.context_tokens == 0 && !tokens.iter().any(|token| token.can_start_term) => {}
+                _ => passages.push(Passage { tokens, windows: Vec::new(), sentences: vec![span] }),
+            }
+        }
+        passages.iter_mut().for_each(|passage| passage.windows = windows(passage.tokens.len(), self.room()));
+        passages.retain(|passage| !passage.windows.is_empty());
+        Ok(passages)
     }
 }
 

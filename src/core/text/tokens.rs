@@ -7,13 +7,18 @@ use super::clean::Cleaned;
 use super::sentences::sentences;
 use crate::review::ByteSpan;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Token {
     pub id: u32,
     /// In the original text. Empty for a piece that only marks the start of a word.
     pub span: ByteSpan,
     pub can_start_term: bool,
     pub can_end_term: bool,
+    /// Unlike a term, an opinion may be a score or an emoji.
+    pub can_start_opinion: bool,
+    pub can_end_opinion: bool,
+    /// Stands between two sentences that are read together, and is part of no span.
+    pub is_break: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +98,11 @@ impl Tokenizer {
         self.opening.into_iter().chain(tokens.iter().map(|token| token.id)).chain([self.closing]).collect()
     }
 
+    /// The token that follows a sentence which ends at this byte, when another is read with it.
+    pub(super) fn sentence_break(&self, at: usize) -> Token {
+        Token { id: self.closing, span: ByteSpan::new(at, at), is_break: true, ..Token::default() }
+    }
+
     fn pieces(&self, sentence: &str) -> tokenizers::Result<Vec<(u32, (usize, usize))>> {
         let ModelWrapper::Unigram(model) = self.inner.get_model() else {
             let encoding = self.inner.encode(sentence, false)?;
@@ -129,6 +139,9 @@ impl Tokenizer {
             can_start_term: is_wordlike && cleaned.is_term_edge(span.start),
             can_end_term: (is_wordlike || piece.ends_with(['+', '%', ')', '"', '»', '”']))
                 && cleaned.is_term_edge(span.end),
+            can_start_opinion: !span.is_empty() && cleaned.is_term_edge(span.start),
+            can_end_opinion: !span.is_empty() && cleaned.is_term_edge(span.end),
+            is_break: false,
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
-use aspectd_core::review::{Analysis, Review};
+use aspectd_core::review::Review;
 use parking_lot::RwLock;
 
 use super::backlog::Lane;
@@ -35,14 +34,9 @@ impl Intake {
     }
 
     /// Queues a review, and gives the channel on which its outcome will arrive.
-    fn enqueue(&self, review: Review) -> crossbeam_channel::Receiver<Outcome> {
+    pub(super) fn enqueue(&self, review: Review) -> crossbeam_channel::Receiver<Outcome> {
         let (sender, receiver) = crossbeam_channel::bounded(1);
         self.submit(review, move |outcome| drop(sender.send(outcome)));
         receiver
-    }
-
-    pub fn analyze_all(&self, reviews: impl IntoIterator<Item = Review>) -> Result<Vec<Analysis>> {
-        let pending: Vec<_> = reviews.into_iter().map(|review| self.enqueue(review)).collect();
-        pending.into_iter().map(|outcome| Ok(outcome.recv()??.1)).collect()
     }
 }

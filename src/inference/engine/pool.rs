@@ -17,6 +17,7 @@ use crate::bundle::{self, Bundle};
 use crate::golden::{self, Golden};
 use crate::kind::Target;
 use crate::kinds;
+use crate::manifest::Manifest;
 use crate::model::{Discards, Model};
 use crate::runtime::{Graphs, Place, Profile, Runtime, fused, has_nvidia_gpu};
 use crate::settings::{Device, ModelSettings};
@@ -96,6 +97,10 @@ impl Engine {
             engine.workers.push(threads::spawn("worker", move || worker.serve(&queue))?);
         }
         Ok(engine)
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.model.manifest
     }
 
     pub fn model_version(&self) -> &str {

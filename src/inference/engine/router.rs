@@ -1,7 +1,7 @@
 //! Chooses the model for a review, by its topic and its language.
 
 use anyhow::{Context, Result};
-use aspectd_core::review::Review;
+use aspectd_core::review::{Analysis, Review};
 use aspectd_core::text::language;
 
 use super::backlog::Lane;
@@ -23,6 +23,13 @@ impl Router {
         Self { default, routes }
     }
 
+    /// For reviews that come from no topic.
+    pub fn analyze_all(&self, reviews: impl IntoIterator<Item = Review>) -> Result<Vec<Analysis>> {
+        let pending: Vec<_> =
+            reviews.into_iter().map(|mut review| self.choose(None, &mut review).enqueue(review)).collect();
+        pending.into_iter().map(|outcome| Ok(outcome.recv()??.1)).collect()
+    }
+
     /// A route that names a topic goes before one that names only a language. If the choice
     /// needs the language, the review keeps the one that was detected.
     pub fn choose(&self, topic: Option<&str>, review: &mut Review) -> &Intake {
@@ -35,6 +42,13 @@ impl Router {
                 })
         };
         self.routes.iter().find(matches).map_or(&self.default, |(_, intake)| intake)
+    }
+}
+
+impl Engine {
+    /// A router with no routes.
+    pub fn alone(&self, lane: Lane) -> Router {
+        Router::new(self.intake(lane), Vec::new())
     }
 }
 
@@ -60,7 +74,16 @@ impl Engines {
         Router::new(self.default.intake(lane), routes.collect())
     }
 
+    fn all(&self) -> impl Iterator<Item = &Engine> {
+        self.routed.iter().map(|(_, engine)| engine).chain([&self.default])
+    }
+
+    /// Whether the model of this version looks for opinion words.
+    pub fn has_opinions(&self, version: &str) -> bool {
+        self.all().any(|engine| engine.model_version() == version && engine.manifest().has_opinions())
+    }
+
     pub fn log_discards(&self) {
-        self.routed.iter().map(|(_, engine)| engine).chain([&self.default]).for_each(Engine::log_discards);
+        self.all().for_each(Engine::log_discards);
     }
 }

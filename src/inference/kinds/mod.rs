@@ -2,6 +2,7 @@
 
 pub mod embeddings;
 pub mod generator;
+mod opinions;
 mod scorer;
 mod spans;
 mod tagger;

@@ -36,7 +36,7 @@ impl Network for SpanModel {
     fn decode(&self, passage: &Passage, outputs: &[Output]) -> Findings {
         let (scores, decoding) = (stitched(passage, outputs), self.0.manifest.decoding);
         let terms = best_spans(&passage.tokens, &scores.rows(LOGITS), decoding.threshold);
-        Findings { aspects: terms.iter().map(|term| term.aspect(passage, decoding)).collect() }
+        Findings::of_aspects(terms.iter().map(|term| term.aspect(passage, decoding)).collect())
     }
 }
 

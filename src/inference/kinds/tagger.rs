@@ -1,12 +1,12 @@
-//! The tagger: a tag for each token.
+//! The tagger: a tag for each token as part of a target, and as part of an opinion if it has learnt those.
 
 use anyhow::Result;
 use aspectd_core::review::Findings;
 use aspectd_core::text::{Passage, Token};
 
 use super::scorer::{Encoder, stitched};
-use super::viterbi;
-use crate::manifest::LOGITS;
+use super::{opinions, viterbi};
+use crate::manifest::{LOGITS, OPINIONS};
 use crate::model::{Input, Network, Output, Session};
 use crate::runtime::{Graphs, Place, Runtime};
 use crate::scores::probability;
@@ -21,13 +21,17 @@ impl Network for Tagger {
 
     fn open(&self, runtime: &Runtime, graphs: &Graphs, place: &Place) -> Result<Box<dyn Session>> {
         self.0.open(runtime, graphs, place, |scores| {
-            scores.rows(LOGITS).iter().map(|row| probability(row, OUTSIDE)).collect()
+            [LOGITS, OPINIONS].iter().flat_map(|name| scores.rows(name)).map(|row| probability(row, OUTSIDE)).collect()
         })
     }
 
     fn decode(&self, passage: &Passage, outputs: &[Output]) -> Findings {
         let (scores, decoding) = (stitched(passage, outputs), self.0.manifest.decoding);
-        let terms = viterbi::terms(&passage.tokens, &scores.rows(LOGITS), decoding.outside_bias);
-        Findings { aspects: terms.iter().map(|term| term.aspect(passage, decoding)).collect() }
+        let targets =
+            viterbi::terms(&viterbi::in_targets(&passage.tokens), &scores.rows(LOGITS), decoding.outside_bias);
+        if self.0.manifest.has_opinions() {
+            return opinions::findings(passage, targets, &scores, decoding);
+        }
+        Findings::of_aspects(targets.iter().map(|term| term.aspect(passage, decoding)).collect())
     }
 }

@@ -11,7 +11,16 @@ pub fn tokens(words: &str) -> Vec<Token> {
     for word in words.split('|') {
         for (index, id) in word.bytes().map(u32::from).enumerate() {
             let span = ByteSpan::new(tokens.len(), tokens.len() + 1);
-            tokens.push(Token { id, span, can_start_term: index == 0, can_end_term: index + 1 == word.len() });
+            let (first, last) = (index == 0, index + 1 == word.len());
+            tokens.push(Token {
+                id,
+                span,
+                can_start_term: first,
+                can_end_term: last,
+                can_start_opinion: first,
+                can_end_opinion: last,
+                is_break: false,
+            });
         }
     }
     tokens

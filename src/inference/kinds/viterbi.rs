@@ -14,8 +14,23 @@ const BETWEEN: usize = 0;
 /// The state before a token, and the part of a term that the token then is.
 type Step = (usize, Option<(Place, Polarity)>);
 
+/// What a token may be in a span.
+#[derive(Clone, Copy, Default)]
+pub struct Allowed {
+    pub first: bool,
+    pub inner: bool,
+    pub last: bool,
+}
+
+pub fn in_targets(tokens: &[Token]) -> Vec<Allowed> {
+    tokens
+        .iter()
+        .map(|token| Allowed { first: token.can_start_term, inner: !token.is_break, last: token.can_end_term })
+        .collect()
+}
+
 /// A term is as likely as its weakest token.
-pub fn terms(tokens: &[Token], scores: &[&[f32]], outside_bias: f32) -> Vec<Term> {
+pub fn terms(tokens: &[Allowed], scores: &[&[f32]], outside_bias: f32) -> Vec<Term> {
     let (mut terms, mut start, mut least) = (Vec::new(), 0, 1.0_f32);
     for (at, part) in best_path(tokens, scores, outside_bias).into_iter().enumerate() {
         let Some((place, polarity)) = part else { continue };
@@ -30,7 +45,7 @@ pub fn terms(tokens: &[Token], scores: &[&[f32]], outside_bias: f32) -> Vec<Term
     terms
 }
 
-fn best_path(tokens: &[Token], scores: &[&[f32]], outside_bias: f32) -> Vec<Option<(Place, Polarity)>> {
+fn best_path(tokens: &[Allowed], scores: &[&[f32]], outside_bias: f32) -> Vec<Option<(Place, Polarity)>> {
     let mut totals = [f32::NEG_INFINITY; STATES];
     totals[BETWEEN] = 0.0;
     let mut trail: Vec<[Step; STATES]> = Vec::with_capacity(scores.len());
@@ -41,10 +56,10 @@ fn best_path(tokens: &[Token], scores: &[&[f32]], outside_bias: f32) -> Vec<Opti
         for polarity in Polarity::ALL {
             let within = 1 + polarity as usize;
             for (place, from, to, is_allowed) in [
-                (Place::Single, BETWEEN, BETWEEN, token.can_start_term && token.can_end_term),
-                (Place::Begin, BETWEEN, within, token.can_start_term),
-                (Place::Inside, within, within, true),
-                (Place::End, within, BETWEEN, token.can_end_term),
+                (Place::Single, BETWEEN, BETWEEN, token.first && token.last),
+                (Place::Begin, BETWEEN, within, token.first),
+                (Place::Inside, within, within, token.inner),
+                (Place::End, within, BETWEEN, token.last),
             ] {
                 let total = totals[from] + scores[tag(place, polarity)];
                 if is_allowed && total > next[to] {
@@ -76,7 +91,7 @@ mod tests {
     use crate::tags::{self, TAG_COUNT};
 
     fn found(tokens: &[Token], scores: &[[f32; TAG_COUNT]]) -> Vec<(Range<usize>, Polarity)> {
-        terms(tokens, &rows(scores), 0.0).into_iter().map(|term| (term.tokens, term.polarity)).collect()
+        terms(&in_targets(tokens), &rows(scores), 0.0).into_iter().map(|term| (term.tokens, term.polarity)).collect()
     }
 
     #[test]
@@ -99,7 +114,7 @@ mod tests {
     fn a_term_has_one_polarity_and_the_confidence_of_its_weakest_token() {
         let first = scores(&[(tag(Place::Begin, Positive), 20.0), (tag(Place::Begin, Negative), 20.0)]);
         let second = scores(&[(tag(Place::End, Negative), 20.0)]);
-        let terms = terms(&tokens("aa"), &rows(&[first, second]), 0.0);
+        let terms = terms(&in_targets(&tokens("aa")), &rows(&[first, second]), 0.0);
         assert_eq!(terms[0].polarity, Negative);
         assert!((terms[0].probability - 0.5).abs() < 1e-3);
     }

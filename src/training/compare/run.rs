@@ -110,7 +110,7 @@ fn fingerprint(examples: &[Example]) -> String {
 fn test(engine: &Engine, sample: &Sample) -> Result<Measured> {
     let review = |example: &Example| Review { lang: example.lang.clone(), ..Review::from_text(&example.text) };
     let started = Instant::now();
-    let analyses = engine.intake(Lane::Evaluation).analyze_all(sample.test.iter().map(review))?;
+    let analyses = engine.alone(Lane::Evaluation).analyze_all(sample.test.iter().map(review))?;
     let seconds = started.elapsed().as_secs_f64();
     let matcher = Matcher::new(&sample.set.lang);
     let count = |(example, analysis): (&Example, Analysis)| {

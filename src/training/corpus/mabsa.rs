@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use aspectd_core::review::{Aspect, ByteSpan, Polarity};
 use aspectd_formats::encoding::read_text;
 
-use super::{Example, Matching};
+use super::example::{Example, Matching, occurrences};
 
 pub fn parse(content: &str, path: &Path) -> Result<Vec<Example>> {
     let english = english_file(path).unwrap_or_default();
@@ -51,20 +51,6 @@ fn parse_line(line: &str) -> Result<Example> {
         }
     }
     Ok(example)
-}
-
-/// Where the term occurs in any letter case, whole words first.
-fn occurrences(text: &str, term: &str) -> Vec<ByteSpan> {
-    let lower = |character: char| character.to_lowercase().next();
-    let span_at = |start: usize| {
-        let mut rest = text[start..].chars();
-        let is_match = term.chars().all(|wanted| rest.next().is_some_and(|found| lower(found) == lower(wanted)));
-        (is_match && !term.is_empty()).then(|| ByteSpan::new(start, text.len() - rest.as_str().len()))
-    };
-    let mut spans: Vec<_> = text.char_indices().filter_map(|(start, _)| span_at(start)).collect();
-    let is_cased = |character: char| character.is_lowercase() || character.is_uppercase();
-    spans.sort_by_key(|span| text[..span.start].ends_with(is_cased) || text[span.end..].starts_with(is_cased));
-    spans
 }
 
 /// A triple that cannot be read comes back empty.

@@ -1,13 +1,17 @@
 //! Labelled data: getting, reading and writing it, keeping held-out sentences apart, and making more of it.
 
 pub mod augment;
+mod edit;
 mod example;
 pub mod fetch;
 mod hold_out;
 mod jsonl;
 mod mabsa;
+mod quads;
 mod read;
 mod semeval;
+mod structured;
+mod triplets;
 mod words;
 mod write;
 

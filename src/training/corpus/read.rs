@@ -8,8 +8,7 @@ use aspectd_formats::encoding::read_text;
 use aspectd_formats::files::FileReader;
 
 use super::example::Example;
-use super::write::LabelledFormat;
-use super::{jsonl, mabsa, semeval, words};
+use super::{jsonl, mabsa, quads, semeval, structured, triplets, words};
 
 pub fn read_all(files: &[PathBuf]) -> Result<Vec<Example>> {
     let examples = files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat();
@@ -31,25 +30,40 @@ pub fn read_complete(files: &[PathBuf]) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-fn format_of(content: &str) -> Option<LabelledFormat> {
+enum Format {
+    Jsonl,
+    Semeval,
+    Words,
+    Mabsa,
+    Triplets,
+    Quads,
+    Structured,
+}
+
+fn format_of(content: &str) -> Option<Format> {
     let first_line = content.lines().map(str::trim).find(|line| !line.is_empty())?;
-    if first_line.contains("####[") && !first_line.starts_with("{\"") {
-        Some(LabelledFormat::Mabsa)
-    } else if words::is_tagged_word(first_line) {
-        Some(LabelledFormat::Words)
-    } else if first_line.starts_with('<') {
-        Some(LabelledFormat::Semeval)
-    } else {
-        first_line.starts_with('{').then_some(LabelledFormat::Jsonl)
-    }
+    Some(match first_line {
+        _ if structured::is_structured(content, first_line) && !first_line.contains("\"aspects\"") => {
+            Format::Structured
+        }
+        _ if first_line.contains("####[") && !first_line.starts_with("{\"") => match content {
+            _ if content.lines().take(100).any(triplets::is_triplets) => Format::Triplets,
+            _ if quads::is_quads(content) => Format::Quads,
+            _ => Format::Mabsa,
+        },
+        _ if words::is_tagged_word(first_line) => Format::Words,
+        _ if first_line.starts_with('<') => Format::Semeval,
+        _ if first_line.starts_with('{') => Format::Jsonl,
+        _ => return None,
+    })
 }
 
 /// Whether the file looks like labelled data, as opposed to plain reviews.
 pub fn is_labelled(path: &Path) -> Result<bool> {
     let content = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(match format_of(&content) {
-        Some(LabelledFormat::Jsonl) => content.lines().any(|line| jsonl::parse_line(line).is_ok()),
-        Some(LabelledFormat::Semeval) => content.contains("<sentence"),
+        Some(Format::Jsonl) => content.lines().any(|line| jsonl::parse_line(line).is_ok()),
+        Some(Format::Semeval) => content.contains("<sentence"),
         format => format.is_some(),
     })
 }
@@ -70,19 +84,23 @@ pub fn read(path: &Path) -> Result<Vec<Example>> {
         let content = read_text(path)?;
         ensure!(!content.trim().is_empty(), "the file is empty");
         match format_of(&content) {
-            Some(LabelledFormat::Mabsa) => mabsa::parse(&content, path),
-            Some(LabelledFormat::Words) => words::parse(&content),
-            Some(LabelledFormat::Semeval) => semeval::parse(&content),
-            Some(LabelledFormat::Jsonl) => jsonl::parse(&content),
-            None => bail!("not SemEval XML, JSON Lines, M-ABSA or one word a line; docs/training.md describes each"),
+            Some(Format::Mabsa) => mabsa::parse(&content, path),
+            Some(Format::Words) => words::parse(&content),
+            Some(Format::Semeval) => semeval::parse(&content),
+            Some(Format::Jsonl) => jsonl::parse(&content),
+            Some(Format::Triplets) => triplets::parse(&content),
+            Some(Format::Quads) => quads::parse(&content),
+            Some(Format::Structured) => structured::parse(&content),
+            None => bail!(
+                "not SemEval XML, JSON Lines, M-ABSA, triplets, quads or one word a line; docs/training.md describes each"
+            ),
         }
     };
     let mut examples = parse().with_context(|| format!("cannot read labelled data from {}", path.display()))?;
     let lang = language_in_path(path);
     for example in &mut examples {
         example.lang = example.lang.take().or_else(|| lang.clone());
-        example.labels.sort_by_key(|label| (label.span, label.polarity));
-        example.labels.dedup();
+        example.tidy();
     }
     Ok(examples)
 }

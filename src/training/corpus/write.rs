@@ -33,6 +33,11 @@ pub fn write(examples: &[Example], format: LabelledFormat, out: &mut impl Write)
 
 /// To standard output if there is no file.
 pub fn save(examples: &[Example], format: LabelledFormat, file: Option<&Path>) -> Result<()> {
+    if format != LabelledFormat::Jsonl
+        && examples.iter().any(|example| !example.opinions.is_empty() || example.implicit.is_some())
+    {
+        tracing::warn!("this format holds no opinion words and no implicit opinions, so they were left out");
+    }
     let mut content = Vec::new();
     let overlapping = write(examples, format, &mut content)?;
     if overlapping > 0 {

@@ -84,6 +84,7 @@ mod tests {
         (0..count)
             .map(|index| Judged {
                 example,
+                found: Default::default(),
                 verdicts: vec![if is_right(index) { Verdict::Right(aspect) } else { wrong }],
             })
             .collect()

@@ -1,6 +1,6 @@
 //! Matches one example's predicted aspects with its labels.
 
-use aspectd_core::review::{Aspect, ByteSpan, Polarity};
+use aspectd_core::review::{Aspect, ByteSpan, Findings, Polarity};
 
 use crate::corpus::{Example, Matching};
 
@@ -73,7 +73,9 @@ impl Verdict {
 
 pub struct Judged<'a> {
     pub example: &'a Example,
+    /// On the targets.
     pub verdicts: Vec<Verdict>,
+    pub found: Findings,
 }
 
 /// What must be equal for two spans to be the same term.
@@ -105,9 +107,9 @@ fn distinct<T: Copy>(items: &[T], key: impl Fn(&T) -> (Identity, Polarity)) -> V
 }
 
 impl<'a> Judged<'a> {
-    pub fn new(example: &'a Example, predicted: &[Aspect]) -> Self {
+    pub fn new(example: &'a Example, found: Findings) -> Self {
         let mut labels = distinct(&example.labels, |label| (identity(example, label.span), label.polarity));
-        let mut aspects = distinct(predicted, |aspect| (identity(example, aspect.span), aspect.polarity));
+        let mut aspects = distinct(&found.aspects, |aspect| (identity(example, aspect.span), aspect.polarity));
         let is_exact = |label: Aspect, aspect: Aspect| is_same_term(example, label.span, aspect.span);
         let pairings: [&dyn Fn(Aspect, Aspect) -> Option<Verdict>; 3] = [
             &|label, aspect| {
@@ -129,7 +131,7 @@ impl<'a> Judged<'a> {
             });
         }
         verdicts.extend(labels.into_iter().map(Verdict::Missed).chain(aspects.into_iter().map(Verdict::Spurious)));
-        Self { example, verdicts }
+        Self { example, verdicts, found }
     }
 }
 
@@ -150,7 +152,7 @@ mod tests {
             polarity,
             confidence: 1.0,
         };
-        let judged = Judged::new(&example, &predicted.iter().map(aspect).collect::<Vec<_>>());
+        let judged = Judged::new(&example, Findings::of_aspects(predicted.iter().map(aspect).collect()));
         judged.verdicts.iter().map(|verdict| format!("{verdict:?}").split('(').next().unwrap().to_owned()).collect()
     }
 

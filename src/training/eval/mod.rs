@@ -4,6 +4,7 @@ pub mod bootstrap;
 pub mod calibration;
 mod evaluation;
 mod judge;
+mod opinions;
 mod plots;
 mod polarities;
 mod report;
@@ -13,6 +14,7 @@ mod table;
 
 pub use evaluation::{Evaluation, evaluate};
 pub use judge::{ErrorKind, Judged, Verdict};
+pub use opinions::OpinionScores;
 pub use polarities::PolarityChanges;
 pub use score::{Counts, Scores};
 pub use summary::Summary;

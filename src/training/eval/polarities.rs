@@ -60,8 +60,8 @@ impl PolarityChanges {
 mod tests {
     use super::*;
     use crate::corpus::Example;
-    use aspectd_core::review::ByteSpan;
     use aspectd_core::review::Polarity::{self, Negative, Positive};
+    use aspectd_core::review::{ByteSpan, Findings};
 
     #[test]
     fn only_labelled_terms_that_both_models_find_are_compared() {
@@ -71,7 +71,7 @@ mod tests {
         let judge = |answers: &[(usize, Polarity)]| {
             let aspect =
                 |&(word, polarity): &_| Aspect { span: span(word), sentence: span(0), polarity, confidence: 1.0 };
-            [Judged::new(&example, &answers.iter().map(aspect).collect::<Vec<_>>())]
+            [Judged::new(&example, Findings::of_aspects(answers.iter().map(aspect).collect()))]
         };
         let old = judge(&[(0, Positive), (1, Positive), (2, Negative), (3, Positive), (5, Positive)]);
         let new = judge(&[(0, Negative), (1, Negative), (2, Positive), (4, Negative), (5, Negative)]);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::bootstrap::{self, Estimates};
-use super::{ErrorKind, Judged, Scores};
+use super::{ErrorKind, Judged, OpinionScores, Scores};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -13,6 +13,8 @@ pub struct Summary {
     pub model: String,
     #[serde(flatten)]
     pub scores: Scores,
+    #[serde(flatten)]
+    pub opinions: OpinionScores,
     pub f1_intervals: Estimates,
     pub errors: BTreeMap<ErrorKind, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +39,7 @@ impl Summary {
             schema: "aspectd.scores/1",
             model: model.to_owned(),
             scores: Scores::of(judged),
+            opinions: OpinionScores::of(judged),
             f1_intervals: bootstrap::f1(judged, None),
             errors: ErrorKind::ALL.map(|kind| (kind, count(kind))).into(),
             against: against.map(|(model, other)| Comparison {

@@ -37,6 +37,20 @@ pub fn print(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         let gain = against.f1_gain.mean;
         writeln!(out, "gain over {}: {:+.2} ({:+.1} to {:+.1})", against.model, gain.value, gain.low, gain.high)?;
     }
+    let opinions = &summary.opinions;
+    writeln!(
+        out,
+        "by overlap: F1 {:.1}, with {:.1}% of examples wholly right and {:.1}% of targets reversed",
+        opinions.targets_by_overlap.f1(),
+        opinions.wholly_right,
+        opinions.opposite_polarity
+    )?;
+    if let Some(triplets) = &opinions.triplets {
+        writeln!(out, "triplets: F1 {:.1} exact, {:.1} by overlap", triplets.exact.f1(), triplets.overlap.f1())?;
+    }
+    if let Some(implicit) = opinions.implicit {
+        writeln!(out, "implicit opinions: F1 {:.1} by overlap", implicit.f1())?;
+    }
     let errors: Vec<_> =
         summary.errors.iter().map(|(kind, count)| format!("{count} {}", kind.title().to_lowercase())).collect();
     writeln!(out, "errors: {}\ncalibration error: {:.3}", errors.join(", "), scores.calibration_error)

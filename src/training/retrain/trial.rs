@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use aspectd_inference::engine::Engine;
+use aspectd_inference::engine::{Engine, Lane};
 use aspectd_inference::{Bundle, Device, ModelSettings};
 use aspectd_registry::SetF1;
 
@@ -29,7 +29,10 @@ impl Trial {
     pub fn compare(&self, names: &[String], sets: &DataSets) -> Result<BTreeMap<String, Compared>> {
         let compare = |name: &String| {
             let examples = &sets[name].examples;
-            let (candidate, live) = (evaluate(&self.candidate, examples)?, evaluate(&self.live, examples)?);
+            let (candidate, live) = (
+                evaluate(&self.candidate.alone(Lane::Evaluation), examples)?,
+                evaluate(&self.live.alone(Lane::Evaluation), examples)?,
+            );
             let (new, old) = (Scores::of(&candidate), Scores::of(&live));
             tracing::info!("F1 on {name} is {:.1}, and the live model's is {:.1}", new.mean_f1, old.mean_f1);
             let f1 = SetF1 { candidate: new.f1(), live: old.f1() };
@@ -49,7 +52,7 @@ impl Trial {
         for _ in 0..ROUNDS {
             for (engine, best) in [&self.candidate, &self.live].into_iter().zip(&mut best) {
                 let started = processor_seconds();
-                evaluate(engine, &timed)?;
+                evaluate(&engine.alone(Lane::Evaluation), &timed)?;
                 *best = best.min(processor_seconds() - started);
             }
         }

@@ -7,13 +7,15 @@ use anyhow::{Result, ensure};
 use aspectd_core::review::Review;
 use aspectd_formats::files::{FileReader, Problem};
 use aspectd_inference::ModelSettings;
-use aspectd_inference::engine::{Engine, Lane};
+use aspectd_inference::engine::{Engines, Lane};
 use aspectd_kafka::StreamSettings;
 use aspectd_registry::chosen_bundle;
 
 use super::recent;
 use crate::corpus::{self, Example, LabelledFormat, likeness};
 
+/// Ranks before any aspect that is more likely right than wrong, and leaves room for the doubtful ones.
+const NOTHING_FOUND: f32 = 0.4;
 const REVIEWS_AT_ONCE: usize = 1024;
 
 pub struct Uncertain<'a> {
@@ -28,7 +30,7 @@ pub struct Uncertain<'a> {
 
 /// The least certain so far, by the confidence of their weakest aspect and then by arrival.
 struct Ranking {
-    engine: Engine,
+    engines: Engines,
     count: usize,
     kept: BTreeMap<(u32, usize), Example>,
     texts: HashSet<String>,
@@ -38,8 +40,8 @@ struct Ranking {
 impl Uncertain<'_> {
     /// Writes them to standard output in the labelled format, with the model's answers.
     pub fn write(&self) -> Result<()> {
-        let engine = Engine::start(&chosen_bundle(self.model)?, self.model)?;
-        let mut ranking = Ranking { engine, count: self.count, kept: BTreeMap::new(), texts: HashSet::new(), seen: 0 };
+        let engines = Engines::start(self.model, chosen_bundle)?;
+        let mut ranking = Ranking { engines, count: self.count, kept: BTreeMap::new(), texts: HashSet::new(), seen: 0 };
         let (mut reviews, mut bad) = (Vec::new(), 0);
         if self.files.is_empty() {
             let sample = recent::sample(self.stream, self.sample_size.max(self.count.saturating_mul(10)))?;
@@ -68,16 +70,19 @@ impl Uncertain<'_> {
 
 impl Ranking {
     fn add(&mut self, reviews: Vec<Review>) -> Result<()> {
-        let analyses = self.engine.intake(Lane::Main).analyze_all(reviews.iter().cloned())?;
+        let analyses = self.engines.router(Lane::Main).analyze_all(reviews.iter().cloned())?;
         for (Review { id, text, .. }, analysis) in reviews.into_iter().zip(analyses) {
-            if !self.texts.insert(likeness(&text)) {
+            let words = likeness(&text);
+            if words.is_empty() || !self.texts.insert(words) {
                 continue;
             }
-            // The bits of a float that is not negative are in the float's order.
-            let weakest =
-                analysis.found.aspects.iter().map(|aspect| aspect.confidence.to_bits()).min().unwrap_or(u32::MAX);
-            let example =
-                Example { id, text, lang: Some(analysis.lang), labels: analysis.found.aspects, ..Example::default() };
+            // A text in which nothing is found is the likeliest miss. The bits of a float that is not
+            // negative are in the float's order.
+            let found = analysis.found.aspects.iter().chain(&analysis.found.implicit);
+            let weakest = found.map(|aspect| aspect.confidence).reduce(f32::min).unwrap_or(NOTHING_FOUND).to_bits();
+            let has_opinions = self.engines.has_opinions(&analysis.model);
+            let example = Example { id, text, lang: Some(analysis.lang), ..Example::default() }
+                .answered(analysis.found, has_opinions);
             self.seen += 1;
             self.kept.insert((weakest, self.seen), example);
             if self.kept.len() > self.count

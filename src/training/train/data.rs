@@ -72,7 +72,7 @@ fn read(
     let mut checksums = String::new();
     // A retraining recipe's held-out sets include the user's own, which are whole reviews.
     let mut has_whole_reviews = recipe.data.values().any(|data| data.from.is_some());
-    for file in corpus::find(root, &data.files)? {
+    for file in corpus::find(if data.beside_recipe { &recipe.folder } else { root }, &data.files)? {
         match reviews {
             Some(input) if !corpus::is_labelled(&file)? => {
                 has_whole_reviews = true;
@@ -107,6 +107,14 @@ impl DataSet {
             examples.retain(|example| example.lang.as_ref().is_some_and(|lang| data.languages.contains(lang)));
         }
         let held_out = examples.extract_if(.., |example| is_held_out(example)).count();
+        for example in &mut examples {
+            if data.targets_only {
+                (example.opinions, example.implicit) = Default::default();
+            }
+            if data.detokenise {
+                *example = example.detokenised();
+            }
+        }
         let mut random = fastrand::Rng::with_seed(
             name.bytes().fold(recipe.seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())),
         );

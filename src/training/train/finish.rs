@@ -7,30 +7,32 @@ use std::path::Path;
 use anyhow::Result;
 use aspectd_core::checksum;
 use aspectd_inference::bundle::{GOLDEN, MANIFEST};
-use aspectd_inference::engine::Engine;
-use aspectd_inference::manifest::{DevScore, FORMAT, Manifest};
+use aspectd_inference::engine::{Engine, Lane};
+use aspectd_inference::manifest::{DevScore, FORMAT, LINKS, Manifest, OPINIONS};
 use aspectd_inference::runtime::{Graphs, Place, Profile, Runtime};
-use aspectd_inference::{Bundle, Constraint, Decoding, Device, Kind, ModelSettings, golden, kinds};
+use aspectd_inference::tags::TAG_COUNT;
+use aspectd_inference::{Bundle, Constraint, Decoding, Device, ModelSettings, golden, kinds};
+use serde::Deserialize;
 
 use super::data::DataSet;
 use super::recipe::Recipe;
-use crate::eval::{self, Judged, Scores, calibration};
+use super::tuning;
+use crate::eval::{self, Judged, Scores};
 
-/// The ways to trade precision against recall that are tried on dev.
-fn decodings(kind: Kind) -> Vec<Decoding> {
-    let plain = Decoding::default();
-    match kind {
-        Kind::Tagger => [0.0, -0.4, -0.8, -1.2, 0.4].map(|outside_bias| Decoding { outside_bias, ..plain }).into(),
-        Kind::Span => [0.0, -1.0, -2.0, -3.0, 1.0].map(|threshold| Decoding { threshold, ..plain }).into(),
-        Kind::Generator => vec![plain],
-    }
+/// What the trainer records of the model that it has made.
+#[derive(Deserialize)]
+pub struct Shape {
+    width: usize,
+    /// The width of that output, or 0 without opinions.
+    #[serde(default)]
+    links: usize,
 }
 
 /// `folder` holds the tokenizer, the tables and the graphs.
 pub fn finish(
     recipe: &Recipe,
     sets: &BTreeMap<String, DataSet>,
-    width: usize,
+    shape: Shape,
     folder: &Path,
     settings: &ModelSettings,
 ) -> Result<Manifest> {
@@ -39,9 +41,14 @@ pub fn finish(
         version: String::new(),
         kind: recipe.kind,
         labels: recipe.kind.labels(),
-        outputs: BTreeMap::new(),
+        outputs: [(OPINIONS, TAG_COUNT), (LINKS, shape.links)]
+            .into_iter()
+            .filter(|_| shape.links > 0)
+            .map(|(name, width)| (name.to_owned(), width))
+            .collect(),
         window_tokens: recipe.window_tokens,
-        width,
+        context_tokens: recipe.windowing().context_tokens,
+        width: shape.width,
         decoding: Decoding::default(),
         files: BTreeMap::new(),
         scores: BTreeMap::new(),
@@ -59,19 +66,9 @@ pub fn finish(
     let mut judge = |decoding| -> Result<Vec<Vec<Judged>>> {
         bundle.manifest.decoding = decoding;
         let engine = Engine::start(&bundle, &settings)?;
-        recipe.dev.iter().map(|name| eval::evaluate(&engine, &sets[name].examples)).collect()
+        recipe.dev.iter().map(|name| eval::evaluate(&engine.alone(Lane::Evaluation), &sets[name].examples)).collect()
     };
-    let (mut best_f1, mut decoding) = (f64::NEG_INFINITY, Decoding::default());
-    for tried in decodings(recipe.kind) {
-        let judged = judge(tried)?;
-        let f1 = judged.iter().map(|judged| Scores::of(judged).mean_f1).sum::<f64>() / judged.len() as f64;
-        tracing::info!(outside_bias = %tried.outside_bias, threshold = %tried.threshold, "dev F1 is {f1:.1}");
-        if f1 > best_f1 {
-            let outcomes: Vec<_> = judged.iter().flat_map(|judged| calibration::outcomes(judged)).collect();
-            let (confidence_slope, confidence_intercept) = calibration::fit(&outcomes);
-            (best_f1, decoding) = (f1, Decoding { confidence_slope, confidence_intercept, ..tried });
-        }
-    }
+    let decoding = tuning::tune(recipe.kind, shape.links > 0, &mut judge)?;
     let judged = judge(decoding)?;
 
     let mut manifest = bundle.manifest;

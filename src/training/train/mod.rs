@@ -6,6 +6,7 @@ mod recipe;
 mod run;
 mod stages;
 mod trainer;
+mod tuning;
 mod vocabulary;
 mod windows;
 

@@ -35,6 +35,13 @@ pub struct Recipe {
     pub data_dir: Option<PathBuf>,
     #[serde(default = "default_window_tokens")]
     pub window_tokens: usize,
+    /// Neighbouring sentences are read together up to this length. By default as the live model
+    /// reads them, or else each alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<usize>,
+    /// Also learn opinion words and their links. A recipe that uses a live model which has them always does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opinions: bool,
     pub vocabulary: Option<Vocabulary>,
     /// Files whose sentences no stage may train on, besides those of every dev set.
     #[serde(default)]
@@ -47,6 +54,9 @@ pub struct Recipe {
     pub test: Vec<String>,
     #[serde(rename = "stage")]
     pub stages: Vec<Stage>,
+    /// Where the recipe's file lies.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
 fn default_window_tokens() -> usize {
@@ -66,6 +76,15 @@ pub struct Vocabulary {
 pub struct Data {
     #[serde(default)]
     pub files: Vec<String>,
+    /// The files are found from the recipe's folder, and not from the data folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beside_recipe: bool,
+    /// Undo the spaces that a tokeniser put around punctuation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub detokenise: bool,
+    /// Ignore the opinion words and implicit opinions, as of a set that draws their edges another way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub targets_only: bool,
     /// In place of files, what a retraining cycle gathers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<Fresh>,
@@ -164,8 +183,9 @@ impl Recipe {
         let recipe = read_text(path).and_then(|toml| Self::parse(&toml));
         let recipe =
             recipe.map_err(|error| UsageError(format!("cannot use the recipe {}: {error:#}", path.display())))?;
-        let data_dir = recipe.data_dir.as_ref().map(|folder| path.parent().unwrap_or(Path::new("")).join(folder));
-        Ok((recipe, data_dir))
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        let data_dir = recipe.data_dir.as_ref().map(|data| folder.join(data));
+        Ok((Self { folder, ..recipe }, data_dir))
     }
 
     pub fn parse(toml: &str) -> Result<Self> {
@@ -174,7 +194,7 @@ impl Recipe {
     }
 
     pub fn windowing(&self) -> Windowing {
-        Windowing { window_tokens: self.window_tokens }
+        Windowing { window_tokens: self.window_tokens, context_tokens: self.context_tokens.unwrap_or(0) }
     }
 
     pub fn uses_live_model(&self) -> bool {
@@ -221,6 +241,8 @@ impl Recipe {
         } else {
             ensure!(self.encoder.is_some(), "encoder is missing");
         }
+        let is_plain = !self.opinions && self.context_tokens.is_none();
+        ensure!(self.kind == Kind::Tagger || is_plain, "only a tagger takes opinions and context_tokens");
         if self.kind == Kind::Generator {
             ensure!(self.vocabulary.is_none(), "a generator keeps its whole vocabulary; remove [vocabulary]");
             ensure!(!self.uses_live_model(), "a generator cannot start from the live model");

@@ -49,7 +49,9 @@ impl Training<'_> {
     /// `live` is the model that serves, if the recipe uses it.
     pub fn run(self, recipe: &Recipe, sets: &DataSets, live: Option<&Bundle>, folders: &Folders) -> Result<Manifest> {
         let window_tokens = live.map_or(recipe.window_tokens, |live| live.manifest.window_tokens);
-        let recipe = &Recipe { window_tokens, ..recipe.clone() };
+        let context_tokens = recipe.context_tokens.or(live.map(|live| live.manifest.context_tokens));
+        let opinions = recipe.opinions || live.is_some_and(|live| live.manifest.has_opinions());
+        let recipe = &Recipe { window_tokens, context_tokens, opinions, ..recipe.clone() };
         // Whatever can fail without training fails now, not hours from now.
         if let Some(kind) = live.map(|live| live.manifest.kind).filter(|&kind| kind != recipe.kind) {
             bail!(
@@ -101,9 +103,9 @@ impl Training<'_> {
         };
         trainer.run(&export, "export the model")?;
         fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
-        let shape: serde_json::Value = serde_json::from_slice(&fs::read(weights.join("shape.json"))?)?;
-        let width = shape["width"].as_u64().context("the trainer recorded no width")?;
-        let manifest = finish::finish(recipe, sets, width as usize, draft.path(), self.model)?;
+        let shape =
+            serde_json::from_slice(&fs::read(weights.join("shape.json"))?).context("the trainer recorded no shape")?;
+        let manifest = finish::finish(recipe, sets, shape, draft.path(), self.model)?;
         // The manifest goes last, so a folder that was cut short fails its checksums or has none.
         for name in manifest.files.keys().map(String::as_str).chain([bundle::MANIFEST]) {
             fs::copy(draft.path().join(name), folders.out.join(name))

@@ -63,6 +63,7 @@ impl Stages<'_> {
             "earlier_stage": stage.start_from.as_ref().map(|name| &finished[name.as_str()]),
             "tokenizer": self.tokenizer,
             "labels": tags::names(),
+            "opinions": self.recipe.opinions,
             "window_tokens": self.recipe.window_tokens,
             "layers": stage.layers,
             "frozen_layers": stage.frozen_layers,
@@ -98,6 +99,7 @@ impl Stages<'_> {
         let mut job = json!({
             "job": "label",
             "teachers": teachers.collect::<Vec<_>>(),
+            "opinions": self.recipe.opinions,
             "feature_layer": stage.features.map(|features| features.teacher_layer),
             "basis_windows": basis_windows.collect::<Vec<_>>(),
         });

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use aspectd_core::checksum;
-use aspectd_core::text::Tokenizer;
+use aspectd_core::review::{Aspect, ByteSpan, Polarity};
 use aspectd_core::text::language::known_or_detected;
+use aspectd_core::text::{Token, Tokenizer};
 use aspectd_inference::kinds::generator::Wording;
 use aspectd_inference::{Kind, tags};
 use serde_json::json;
 
 use super::data::DataSet;
 use super::recipe::Recipe;
+use crate::corpus::Example;
 
 /// The tag that the trainer's loss skips.
 const NO_TAG: i64 = -100;
@@ -22,18 +24,29 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
     let wording = (recipe.kind == Kind::Generator).then(|| Wording::new(tokenizer)).transpose()?;
     let (mut lines, mut tokens) = (String::new(), 0);
     for example in set.examples.iter().filter(|example| !set.is_labelled || example.lost_labels == 0) {
-        for passage in recipe.windowing().passages(tokenizer.sentences(&example.text)?) {
+        for passage in recipe.windowing().passages(tokenizer, &example.text)? {
             let tags = tags::encode(&passage.tokens, example.labels.iter().map(|label| (label.span, label.polarity)));
+            let opinions = (recipe.opinions && set.is_labelled).then(|| opinion_tags(example, &passage.tokens));
             for window in passage.windows {
-                let (read, tags) = (&passage.tokens[window.reads.clone()], &tags[window.reads]);
+                let (read, tags) = (&passage.tokens[window.reads.clone()], &tags[window.reads.clone()]);
                 tokens += read.len();
-                let line = match &wording {
+                let mut line = match &wording {
                     Some(wording) => json!({
                         "ids": wording.prompted(read, Some(known_or_detected(example.lang.as_deref(), &example.text))),
                         "target": wording.target(read, &tags::terms(tags), recipe.window_tokens),
                     }),
-                    None => json!({"ids": tokenizer.framed(read), "tags": set.is_labelled.then(|| framed(tags))}),
+                    None => {
+                        json!({"ids": tokenizer.framed(read), "tags": set.is_labelled.then(|| framed(tags.iter().map(|&tag| tag as i64), NO_TAG))})
+                    }
                 };
+                if let Some(opinions) = &opinions {
+                    let [targets, links] = link_bits(example, read);
+                    line["opinions"] = json!([
+                        framed(opinions[window.reads].iter().copied(), NO_TAG),
+                        framed(targets, 0),
+                        framed(links, NO_TAG)
+                    ]);
+                }
                 lines += &line.to_string();
                 lines.push('\n');
             }
@@ -46,6 +59,56 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
     Ok(file)
 }
 
-fn framed(tags: &[usize]) -> Vec<i64> {
-    [NO_TAG].into_iter().chain(tags.iter().map(|&tag| tag as i64)).chain([NO_TAG]).collect()
+fn framed(values: impl IntoIterator<Item = i64>, at_either_end: i64) -> Vec<i64> {
+    [at_either_end].into_iter().chain(values).chain([at_either_end]).collect()
+}
+
+fn all_words(example: &Example) -> impl Iterator<Item = (ByteSpan, Polarity)> {
+    let linked =
+        example.opinions.iter().flat_map(|(&(_, polarity), words)| words.iter().map(move |&span| (span, polarity)));
+    linked.chain(example.implicit.iter().flatten().map(|label| (label.span, label.polarity)))
+}
+
+/// Where some opinions may be unlabelled, only the labelled ones and the tokens beside them are taught.
+fn opinion_tags(example: &Example, tokens: &[Token]) -> Vec<i64> {
+    let (tags, is_whole) = (tags::encode(tokens, all_words(example)), example.has_all_opinions());
+    let is_known = |at: usize| {
+        is_whole || tags[at.saturating_sub(1)..tags.len().min(at + 2)].iter().any(|&tag| tag != tags::OUTSIDE)
+    };
+    (0..tags.len()).map(|at| if is_known(at) { tags[at] as i64 } else { NO_TAG }).collect()
+}
+
+/// Each target of the window has a bit. The first list holds it for the target's tokens, and the
+/// second holds, for an opinion's tokens, the bits of its targets: none if it is implicit.
+fn link_bits(example: &Example, window: &[Token]) -> [Vec<i64>; 2] {
+    let covers = |span: ByteSpan, token: &Token| !token.span.is_empty() && span.overlaps(token.span);
+    let in_window = example.labels.iter().filter(|label| window.iter().any(|token| covers(label.span, token)));
+    let targets: Vec<_> = in_window.zip(0..63).map(|(label, place)| (label, 1 << place)).collect();
+    let bits =
+        |holds: &dyn Fn(&Aspect) -> bool| targets.iter().filter(|(label, _)| holds(label)).map(|(_, bit)| bit).sum();
+    let link = |token: &Token| match all_words(example).any(|(span, _)| covers(span, token)) {
+        true => bits(&|label| example.opinions_of(label).unwrap_or_default().iter().any(|&span| covers(span, token))),
+        false => NO_TAG,
+    };
+    [window.iter().map(|token| bits(&|label| covers(label.span, token))).collect(), window.iter().map(link).collect()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn opinions_point_at_their_targets_and_what_is_not_labelled_is_not_taught() {
+        let token = |at| Token { span: ByteSpan::new(at, at + 1), ..Token::default() };
+        let (tokens, x): (Vec<_>, _) = ((0..7).map(token).collect(), NO_TAG);
+        let aspects = r#""text": "abcdefg", "aspects": [
+            {"term": "a", "polarity": "positive", "opinions": [{"term": "c"}]},
+            {"term": "b", "polarity": "positive", "opinions": [{"term": "c"}]}]"#;
+        let partly = crate::corpus::parse_line(&format!("{{{aspects}}}")).unwrap();
+        assert_eq!(opinion_tags(&partly, &tokens), [x, 0, 4, 0, x, x, x]);
+        let wholly = format!(r#"{{{aspects}, "implicit": [{{"term": "f", "polarity": "negative"}}]}}"#);
+        let wholly = crate::corpus::parse_line(&wholly).unwrap();
+        assert_eq!(opinion_tags(&wholly, &tokens), [0, 0, 4, 0, 0, 8, 0]);
+        assert_eq!(link_bits(&wholly, &tokens), [[1, 2, 0, 0, 0, 0, 0], [x, x, 3, x, x, 0, x]]);
+    }
 }

@@ -64,7 +64,7 @@ impl Network for Generator {
         // A term that starts in one window may run into one that the next window wrote.
         aspects.sort_by_key(|aspect| aspect.span);
         aspects.dedup_by(|next, kept| next.span.start < kept.span.end);
-        Findings { aspects }
+        Findings::of_aspects(aspects)
     }
 }
 

@@ -22,9 +22,11 @@ NO_TAG = -100
 class Window:
     ids: list[int]
     tags: list[int] | None = None
+    # Three values a token: its opinion tag, its bit as a target, and the bits of its targets.
+    opinions: list[list[int]] | None = None
     # In place of tags, the ids that a generator is to write.
     target: list[int] | None = None
-    # One row a token: the teachers' probabilities, then their features if there are any.
+    # One row a token: what the teachers say, then their features if there are any.
     taught: NDArray[np.float16] | None = None
 
 
@@ -34,6 +36,7 @@ class Batch:
     positions: Tensor
     segments: Tensor
     tags: Tensor
+    opinions: Tensor
     taught: Tensor | None
     places: list[tuple[Window, int, slice]]
 
@@ -74,6 +77,7 @@ def pack(windows: Sequence[Window], length: int) -> list[Row]:
 def collate(rows: Sequence[Row], height: int, length: int) -> Batch:
     ids, positions, segments = np.zeros((3, height, length), np.int64)
     tags = np.full((height, length), NO_TAG)
+    opinions = np.tile(np.array([NO_TAG, 0, NO_TAG])[:, None, None], (1, height, length))
     taught = None
     places = []
     for index, row in enumerate(rows):
@@ -85,6 +89,8 @@ def collate(rows: Sequence[Row], height: int, length: int) -> Batch:
             segments[index, span] = segment
             if window.tags is not None:
                 tags[index, span] = window.tags
+            if window.opinions is not None:
+                opinions[:, index, span] = window.opinions
             if window.taught is not None:
                 if taught is None:
                     taught = np.zeros((height, length, window.taught.shape[1]), np.float32)
@@ -96,6 +102,7 @@ def collate(rows: Sequence[Row], height: int, length: int) -> Batch:
         positions=torch.from_numpy(positions).to(DEVICE),
         segments=torch.from_numpy(segments).to(DEVICE),
         tags=torch.from_numpy(tags).to(DEVICE),
+        opinions=torch.from_numpy(opinions).to(DEVICE),
         taught=None if taught is None else torch.from_numpy(taught).to(DEVICE),
         places=places,
     )

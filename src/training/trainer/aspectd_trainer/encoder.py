@@ -1,7 +1,7 @@
 """A BERT-shaped tagger that reads several windows packed into each row."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -23,6 +23,8 @@ class Shape:
     layers: int
     epsilon: float
     labels: int
+    # The width of the link head, or 0 for a model that finds no opinion words.
+    links: int = 0
 
 
 class PooledDropout:
@@ -75,6 +77,11 @@ class Layer(nn.Module):
         return output
 
 
+def further_heads(shape: Shape) -> nn.ModuleDict:
+    widths = {"opinions": shape.labels, "links": shape.links} if shape.links else {}
+    return nn.ModuleDict({name: nn.Linear(shape.width, width) for name, width in widths.items()})
+
+
 class Tagger(nn.Module):
     # Word embeddings never train: languages without labels would drift away from the rest.
     words: Tensor
@@ -87,10 +94,20 @@ class Tagger(nn.Module):
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
         self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
         self.head = nn.Linear(shape.width, shape.labels)
+        self.more = further_heads(shape)
         self.dropout = PooledDropout()
 
-    def forward(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
-        """Returns the logits and each layer's output."""
+    def add_opinions(self, links: int) -> None:
+        self.shape = replace(self.shape, links=links)
+        self.more = further_heads(self.shape)
+
+    def heads(self) -> dict[str, nn.Linear]:
+        """By the names of the graphs' outputs."""
+        more = {name: head for name, head in self.more.items() if isinstance(head, nn.Linear)}
+        return {"logits": self.head} | more
+
+    def forward(self, batch: Batch) -> tuple[dict[str, Tensor], list[Tensor]]:
+        """Returns each head's output, and each layer's."""
         apart = batch.segments[:, None, :, None] != batch.segments[:, None, None, :]
         mask = apart * -1e4
         hidden = self.norm(self.words[batch.ids] + self.positions(batch.positions))
@@ -98,7 +115,8 @@ class Tagger(nn.Module):
         for layer in self.layers:
             hidden = layer(hidden, mask, [self.dropout.mask_for(hidden) for _ in range(2)])
             states.append(hidden)
-        return self.head(self.dropout(hidden)).float(), states
+        hidden = self.dropout(hidden)
+        return {name: head(hidden).float() for name, head in self.heads().items()}, states
 
     def freeze(self, layers: int) -> None:
         if layers > 0:

@@ -76,8 +76,10 @@ def write_cpu_graph(tagger: Tagger, sample: list[Window], file: Path) -> None:
         inner = graph.apply("com.microsoft.Gelu", up.multiply(graph, up.quantise(graph, hidden)))
         lowered = down.multiply(graph, down.quantise(graph, inner))
         hidden = normalise(graph.apply("Add", hidden, lowered), layer.down_norm)
-    logits = graph.apply("MatMul", hidden, tagger.head.weight.T)
-    outputs = {graph.apply("Add", logits, tagger.head.bias): per_token("logits", shape.labels)}
+    outputs = {}
+    for name, head in tagger.heads().items():
+        scores = graph.apply("Add", graph.apply("MatMul", hidden, head.weight.T), head.bias)
+        outputs[scores] = per_token(name, head.out_features)
     graph.save([per_token("words", shape.width)], outputs, file)
 
 
@@ -117,7 +119,11 @@ def write_gpu_graph(tagger: Tagger, file: Path) -> None:
         inner = graph.apply("MatMul", hidden, f"{layer}.up.weight")
         inner = graph.apply("com.microsoft.BiasGelu", inner, f"{layer}.up.bias")
         hidden = add_and_normalise(inner, hidden, f"{layer}.down")
-    logits = graph.apply("Add", graph.apply("MatMul", hidden, "head.weight"), "head.bias")
-    outputs = {graph.apply("Cast", logits, to=TensorProto.FLOAT): per_token("logits", shape.labels)}
+    outputs = {}
+    for name, head in tagger.heads().items():
+        own = "head" if head is tagger.head else f"more.{name}"
+        scores = graph.apply("Add", graph.apply("MatMul", hidden, f"{own}.weight"), f"{own}.bias")
+        scores = graph.apply("Cast", scores, to=TensorProto.FLOAT)
+        outputs[scores] = per_token(name, head.out_features)
     lengths = helper.make_tensor_value_info("lengths", TensorProto.INT32, ["windows"])
     graph.save([per_token("words", shape.width), lengths], outputs, file)

@@ -11,6 +11,7 @@ from torch import Tensor
 from .batches import Window, attach, in_batches, read_windows
 from .device import DEVICE, mixed_precision
 from .encoder import Tagger
+from .opinions import LINKS
 from .pretrained import SourceError
 from .progress import Progress
 from .speed import compile_layers, gains_from_int8, use_int8
@@ -23,6 +24,7 @@ WINDOWS_PER_CHECKPOINT = 4096
 class LabelJob:
     name: str
     teachers: list[dict[str, Any]]
+    opinions: bool
     feature_layer: int | None
     basis_windows: list[str]
     windows: str
@@ -51,6 +53,23 @@ def feature_basis(teacher: Tagger, layer: int, job: LabelJob) -> Tensor:
     return basis
 
 
+def pooled(outputs: list[dict[str, Tensor]], weights: Tensor, with_opinions: bool) -> Tensor:
+    """The teachers' mean probabilities. Vectors cannot be averaged, so links are one teacher's."""
+
+    def mean(name: str) -> Tensor:
+        able = [index for index, heads in enumerate(outputs) if name in heads]
+        soft = torch.stack([outputs[index][name].softmax(-1) for index in able], -1)
+        return soft @ (weights[able] / weights[able].sum())
+
+    targets = mean("logits")
+    if not with_opinions:
+        return targets
+    links = next((heads["links"] for heads in outputs if "links" in heads), None)
+    if links is None:
+        return torch.nn.functional.pad(targets, (0, targets.shape[-1] + LINKS))
+    return torch.cat([targets, mean("opinions"), links], -1)
+
+
 @torch.no_grad()
 def label(job: LabelJob) -> None:
     teachers = [Tagger.load(Path(teacher["folder"])).to(DEVICE) for teacher in job.teachers]
@@ -60,7 +79,8 @@ def label(job: LabelJob) -> None:
         raise SourceError("features.teacher_layer is past the teacher's last layer")
     basis = None if layer is None else feature_basis(teachers[0], layer, job)
     windows = read_windows(job.windows)
-    columns = teachers[0].shape.labels + (0 if layer is None else FEATURES)
+    labels = teachers[0].shape.labels
+    columns = (2 * labels + LINKS if job.opinions else labels) + (0 if layer is None else FEATURES)
 
     partial, counter = Path(job.out).with_suffix(".partial"), Path(job.out).with_suffix(".count")
     done = int(counter.read_text() or 0) if counter.exists() and partial.exists() else 0
@@ -78,8 +98,7 @@ def label(job: LabelJob) -> None:
             for batch in in_batches(part, teachers[0].shape.positions):
                 outputs = [teacher(batch) for teacher in teachers]
                 with torch.autocast(DEVICE.type, enabled=False):
-                    soft = torch.stack([logits.softmax(-1) for logits, _ in outputs], -1)
-                    taught = soft @ (weights / weights.sum())
+                    taught = pooled([heads for heads, _ in outputs], weights, job.opinions)
                     if layer is not None and basis is not None:
                         features = outputs[0][1][layer - 1] @ basis[:-1] + basis[-1]
                         taught = torch.cat([taught, features], -1)

@@ -21,6 +21,7 @@ class FitJob:
     earlier_stage: str | None
     tokenizer: str
     labels: list[str]
+    opinions: bool
     window_tokens: int
     layers: int | None
     frozen_layers: int

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from . import embeddings, spans
+from . import embeddings, opinions, spans
 from .batches import NO_TAG, Batch, Window, collate, in_batches, pack
 from .device import DEVICE, mixed_precision
 from .encoder import Tagger
@@ -26,6 +26,8 @@ def starting_point(job: FitJob) -> Tagger:
         tagger = from_pretrained(
             str(job.pretrained), Path(job.tokenizer), job.layers, job.window_tokens, outputs
         )
+    if job.opinions and not tagger.shape.links:
+        tagger.add_opinions(opinions.LINKS)
     # The model trains on the very table that it will be served with.
     tagger.words = embeddings.round_trip(tagger.words)
     if (job.feature_layer or 0) > tagger.shape.layers:
@@ -36,16 +38,19 @@ def starting_point(job: FitJob) -> Tagger:
 
 
 def batch_loss(job: FitJob, tagger: Tagger, projection: nn.Linear, batch: Batch) -> Tensor:
-    logits, states = tagger(batch)
-    tokens = batch.ids.numel()
+    outputs, states = tagger(batch)
+    logits, tokens, labels = outputs["logits"], batch.ids.numel(), len(job.labels)
     if job.kind == "span":
         return spans.loss(logits, batch.tags) / tokens
     hard: Tensor = functional.cross_entropy(
         logits.flatten(0, 1), batch.tags.flatten(), ignore_index=NO_TAG, reduction="none"
     )
+    if job.opinions:
+        hard = hard + opinions.hard_loss(outputs, batch).flatten()
     if batch.taught is None:
         return hard.sum() / tokens
-    soft, features = batch.taught.tensor_split([len(job.labels)], -1)
+    ends = [labels, 2 * labels, 2 * labels + opinions.LINKS] if job.opinions else [labels]
+    soft, *of_opinions, features = batch.taught.tensor_split(ends, -1)
     # Padding, and data that is learnt from its labels alone, have rows of zeros.
     is_taught = soft.sum(-1, keepdim=True) > 0
     loss: Tensor
@@ -53,6 +58,8 @@ def batch_loss(job: FitJob, tagger: Tagger, projection: nn.Linear, batch: Batch)
         loss = ((logits.softmax(-1) - soft).square() * is_taught).sum()
     else:
         loss = functional.kl_div(logits.log_softmax(-1), soft, reduction="sum")
+    if job.opinions:
+        loss = loss + opinions.soft_loss(outputs, batch, soft, *of_opinions)
     if job.feature_layer is not None:
         error = (projection(states[job.feature_layer - 1]).float() - features) * is_taught
         loss = loss + job.feature_weight * error.square().mean(-1).sum()
@@ -113,12 +120,15 @@ class TaggingLearner:
                 outputs = self.tagger(batch)[0]
             for window, row, span in batch.places:
                 # The first and last tokens are control tokens, whose outputs are never trained.
-                own = outputs[row, span][1:-1]
+                own = outputs["logits"][row, span][1:-1]
                 if self.job.kind == "span":
                     found = spans.found(own, labels)
                 else:
                     found = tagged(own.argmax(-1).tolist(), labels)
                 pairs.append((found, tagged((window.tags or [])[1:-1], labels)))
+                if window.opinions is not None and NO_TAG not in window.opinions[0][1:-1]:
+                    words = outputs["opinions"][row, span][1:-1].argmax(-1).tolist()
+                    pairs.append((tagged(words, labels), tagged(window.opinions[0][1:-1], labels)))
         return f1(pairs)
 
     def save(self, folder: Path) -> None:

@@ -35,6 +35,7 @@ def unpack(folder: Path) -> None:
             layers=sum(name.endswith(".qkv.bias") for name in state),
             epsilon=attributes["epsilon"],
             labels=len(state["head.bias"]),
+            links=len(state.get("more.links.bias", [])),
         )
     )
     tagger.load_state_dict(state)
