@@ -36,7 +36,7 @@ impl Handler for StreamHandler {
 
 fn handled(analysed: Analysed, content: Arc<ContentMetrics>, insights: Option<Arc<Insights>>) -> Handled {
     let Analysed { event, text, found } = analysed;
-    let quotes = if insights.is_some() { Quote::all(&text, &found.aspects) } else { Vec::new() };
+    let quotes = if insights.is_some() { Quote::all(&text, &found) } else { Vec::new() };
     let digest = Digest::new(&event, quotes, content.meta_fields());
     let on_delivery = move |key: Option<&[u8]>| {
         content.count(&digest);

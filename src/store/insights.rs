@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use aspectd_core::checksum;
-use aspectd_core::review::{Aspect, Polarity, ReviewEvent, Tally};
+use aspectd_core::review::{Aspect, Findings, Overall, Polarity, ReviewEvent, Tally};
 use aspectd_core::text::clipped;
 use aspectd_formats::meta_value;
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use serde::Serialize;
 
 const REVIEWS_KEPT: usize = 2000;
 const MENTIONS_KEPT: usize = 16;
+const OPINIONS_KEPT: usize = 3;
 const CONTEXT_CHARS: usize = 80;
 const NAME_CHARS: usize = 64;
 const RECENT_SHOWN: usize = 12;
@@ -29,6 +30,7 @@ pub struct Digest {
     #[serde(skip)]
     pub meta: Vec<Option<String>>,
     pub mentions: Vec<Mention>,
+    pub overall: Option<Overall>,
     /// The hash of the Kafka key, by which a tombstone takes the review off the page.
     #[serde(skip)]
     key: Option<String>,
@@ -39,6 +41,10 @@ pub struct Mention {
     pub polarity: Polarity,
     pub confidence: f64,
     pub category: Option<String>,
+    /// It names no target, and its term is the words that carry the opinion.
+    pub implicit: bool,
+    #[serde(skip)]
+    start: usize,
     #[serde(flatten)]
     quote: Option<Quote>,
 }
@@ -49,10 +55,12 @@ pub struct Quote {
     before: String,
     term: String,
     after: String,
+    /// What is said of the term.
+    opinions: Vec<String>,
 }
 
 impl Quote {
-    pub fn all(text: &str, aspects: &[Aspect]) -> Vec<Self> {
+    pub fn all(text: &str, found: &Findings) -> Vec<Self> {
         let backwards = |text: &str| text.chars().rev().take(CONTEXT_CHARS + 1).collect::<String>();
         let quote = |&Aspect { span, sentence, .. }: &Aspect| Self {
             before: backwards(&clipped(
@@ -61,8 +69,9 @@ impl Quote {
             )),
             term: clipped(span.of(text), NAME_CHARS),
             after: clipped(text.get(span.end..sentence.end).unwrap_or_default(), CONTEXT_CHARS),
+            opinions: found.opinions_of(span).take(OPINIONS_KEPT).map(|words| clipped(words.of(text), NAME_CHARS)).collect(),
         };
-        aspects.iter().take(MENTIONS_KEPT).map(quote).collect()
+        found.aspects.iter().chain(&found.implicit).take(MENTIONS_KEPT).map(quote).collect()
     }
 }
 
@@ -70,10 +79,12 @@ impl Digest {
     /// `quotes` is empty unless the page is served.
     pub fn new<'a>(event: &ReviewEvent, quotes: Vec<Quote>, meta_fields: impl Iterator<Item = &'a str>) -> Self {
         let mut quotes = quotes.into_iter();
-        let mentions = event.aspects.iter().map(|aspect| Mention {
+        let mentions = event.aspects.iter().chain(&event.implicit).enumerate().map(|(index, aspect)| Mention {
             polarity: aspect.polarity,
             confidence: aspect.confidence,
             category: aspect.category.clone(),
+            implicit: index >= event.aspects.len(),
+            start: aspect.start,
             quote: quotes.next(),
         });
         let value =
@@ -84,6 +95,7 @@ impl Digest {
             lang: event.lang.clone(),
             meta: meta_fields.map(value).collect(),
             mentions: mentions.collect(),
+            overall: event.overall,
             key: None,
         }
     }
@@ -112,6 +124,8 @@ struct Ranking {
 struct Topic {
     name: String,
     counts: Tally,
+    /// The commonest opinion words of this side's polarity.
+    opinions: Vec<String>,
     quotes: Vec<Example>,
 }
 
@@ -133,6 +147,7 @@ impl Insights {
         review.key = key.map(checksum);
         review.mentions.truncate(MENTIONS_KEPT);
         review.mentions.shrink_to_fit();
+        review.mentions.sort_by_key(|mention| mention.start);
         let mut reviews = self.0.lock();
         reviews.truncate(REVIEWS_KEPT - 1);
         reviews.push_front(review);
@@ -177,16 +192,27 @@ fn ranked(groups: &BTreeMap<String, Group>, polarity: Polarity) -> Vec<Topic> {
         Topic {
             name: name.clone(),
             counts: group.tally,
+            opinions: commonest_words(surest.iter().map(|(mention, _)| *mention)),
             quotes: surest.iter().take(QUOTES_SHOWN).map(example).collect(),
         }
     };
     groups.into_iter().take(TOPICS_SHOWN).map(topic).collect()
 }
 
+fn commonest_words<'a>(mentions: impl Iterator<Item = &'a Mention>) -> Vec<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for words in mentions.flat_map(|mention| &mention.quote).flat_map(|quote| &quote.opinions) {
+        *counts.entry(words.to_lowercase()).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts.into_iter().take(OPINIONS_KEPT).map(|(words, _)| words).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use aspectd_core::review::{Analysis, ByteSpan, EventShape, Findings, Origin, Review};
+    use aspectd_core::review::{Analysis, ByteSpan, EventShape, Origin, Review};
 
     #[test]
     fn what_is_kept_is_bounded_and_a_tombstone_removes_it() {
@@ -198,10 +224,10 @@ mod tests {
             confidence: 1.0,
         };
         for number in 0..REVIEWS_KEPT + 10 {
-            let aspects = vec![aspect; if number < REVIEWS_KEPT { 0 } else { 100 }];
-            let quotes = Quote::all(&text, &aspects);
+            let found = Findings::of_aspects(vec![aspect; if number < REVIEWS_KEPT { 0 } else { 100 }]);
+            let quotes = Quote::all(&text, &found);
             let analysis =
-                Analysis { found: Findings::of_aspects(aspects), lang: "fr".to_owned(), model: String::new() };
+                Analysis { found, lang: "fr".to_owned(), model: String::new() };
             let event =
                 ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape::default());
             insights.add(Digest::new(&event, quotes, [].into_iter()), Some(number.to_string().as_bytes()));

@@ -1,8 +1,10 @@
-//! The files that are made from the types. `scripts/generate` rewrites them.
+//! The files that are made from the types, or from the corpus. `scripts/generate` rewrites them.
 
 use std::fs;
 
 use aspectd::settings::Settings;
+use aspectd_core::text::spelling;
+use aspectd_training::corpus;
 use aspectd_formats::{EventKind, schemas};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
@@ -12,11 +14,11 @@ use crate::support::project;
 const MARK: &str = "<!-- scripts/generate writes the rest from the settings' types. -->\n";
 
 #[track_caller]
-fn assert_current(file: &str, content: &str) {
+fn assert_current(file: &str, content: &(impl AsRef<[u8]> + ?Sized)) {
     if std::env::var_os("REWRITE_GENERATED").is_some() {
         fs::write(project(file), content).unwrap();
     }
-    assert!(fs::read_to_string(project(file)).unwrap() == content, "{file} is out of date; run scripts/generate");
+    assert!(fs::read(project(file)).unwrap() == content.as_ref(), "{file} is out of date; run scripts/generate");
 }
 
 #[test]
@@ -26,6 +28,15 @@ fn the_schemas_are_those_of_the_types() {
         assert_current(&format!("schemas/{name}-1.avsc"), &format!("{:#}\n", schemas::avro_schema(kind)));
     }
     assert_current("schemas/openapi.json", &format!("{:#}\n", aspectd_server::openapi()));
+}
+
+#[test]
+fn the_table_of_spellings_is_that_of_the_corpus() {
+    let files = corpus::find(&project("models/corpus"), &["*.jsonl.gz".to_owned()]).unwrap();
+    let examples: Vec<_> = files.iter().flat_map(|file| corpus::read(file).unwrap()).collect();
+    // The Norwegian of the corpus is Bokmål, which has a code of its own.
+    let texts = examples.iter().map(|it| (&*it.text, if it.language() == "no" { "nb" } else { it.language() }));
+    assert_current("src/core/text/spelling.bin", &spelling::table(texts));
 }
 
 /// Each top-level key's schema. Those of tables have `properties`.

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{IntoStaticStr, VariantNames};
+use strum::IntoStaticStr;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, IntoStaticStr,
@@ -30,7 +30,7 @@ impl Polarity {
 }
 
 /// What all the opinions of a review come to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Overall {
@@ -41,7 +41,9 @@ pub enum Overall {
 }
 
 impl Overall {
-    pub const NAMES: &[&str] = Self::VARIANTS;
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 
     pub fn of(polarities: impl Iterator<Item = Polarity>) -> Option<Self> {
         let mut tally = Tally::default();

@@ -3,14 +3,16 @@
 use whatlang::Script;
 
 use super::clean::Cleaned;
+use super::spelling;
 
 pub const UNDETERMINED: &str = "und";
 
 /// More than this seldom changes the answer, and detection should cost little beside the model.
 const SAMPLE_BYTES: usize = 400;
+const CLEARLY: f64 = 0.5;
 
 /// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
-/// `whichlang` is right about a few words, but knows only 16 of the commonest languages.
+/// `spelling` is right about a few words, but knows only the commonest languages.
 pub fn detect(text: &str) -> &'static str {
     // Markup is English, and can be much longer than the text inside it.
     let room = if text.contains(['<', '&']) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
@@ -24,13 +26,16 @@ pub fn detect(text: &str) -> &'static str {
     if broad.is_reliable() || !is_shared_script {
         return two_letters(broad.lang().code());
     }
-    let common = whichlang::detect_language(sample).three_letter_code();
-    let Some(rival) = whatlang::Lang::from_code(common).filter(|&rival| rival != broad.lang()) else {
-        return two_letters(broad.lang().code());
-    };
+    let (rare, common) = (two_letters(broad.lang().code()), spelling::likeliest(sample));
+    if spelling::LANGUAGES.contains(&rare) {
+        return common;
+    }
     // The rarer language stands only if it clearly beats the common one.
+    let Some(&rival) = whatlang::Lang::all().iter().find(|rival| two_letters(rival.code()) == common) else {
+        return common;
+    };
     let duel = whatlang::Detector::with_allowlist(vec![broad.lang(), rival]).detect(sample);
-    two_letters(if duel.is_some_and(|duel| duel.confidence() > 0.5) { broad.lang().code() } else { common })
+    if duel.is_some_and(|duel| duel.confidence() > CLEARLY) { rare } else { common }
 }
 
 pub fn known_or_detected<'a>(given: Option<&'a str>, text: &str) -> &'a str {
@@ -88,6 +93,9 @@ mod tests {
             ("ラーメンは美味しい", "ja"),
             ("Jedzenie było bardzo smaczne, ale obsługa okazała się niestety powolna.", "pl"),
             ("<div class=\"review-content\" style=\"font-family: Arial\">Очень вкусный борщ</div>", "ru"),
+            ("Lieferung zu spät", "de"),
+            ("Envío muy rápido", "es"),
+            ("Keeps crashing", "en"),
             ("👍 10/10", "und"),
             ("", "und"),
         ] {

@@ -6,6 +6,7 @@ pub mod language;
 mod markup;
 mod passages;
 mod sentences;
+pub mod spelling;
 mod tokens;
 mod windows;
 

@@ -3,7 +3,7 @@
 /** @typedef {"positive" | "negative" | "neutral"} Polarity */
 /** @typedef {{term: string, polarity: Polarity, confidence: number, category: ?string}} Aspect */
 /** @typedef {Aspect & {before: string, after: string}} Mention */
-/** @typedef {{name: string, counts: Record<Polarity, number>, quotes: {lang: string, mention: Mention}[]}} Topic */
+/** @typedef {{name: string, counts: Record<Polarity, number>, opinions: string[], quotes: {lang: string, mention: Mention}[]}} Topic */
 
 const SIGNS = { positive: "+", negative: "−", neutral: "=" };
 const REFRESH_MS = 2000;
@@ -73,20 +73,26 @@ function slicer(text, unit) {
   return (start, end) => (unit === "utf8" ? new TextDecoder().decode(parts.slice(start, end)) : parts.slice(start, end).join(""));
 }
 
+/** @type {(opinions: string[]) => (Node | string)[]} */
+const why = (opinions) => (opinions.length ? [": ", make("i", { dir: "auto" }, opinions.join(", "))] : []);
+
 /** @type {(text: string, event: any) => HTMLElement[]} */
 function showAnalysis(text, event) {
   const slice = slicer(text, event.offset_unit);
   const marked = make("p", { id: "marked", dir: "auto", lang: event.lang });
   const list = make("ul", { id: "aspects" });
   let shown = 0;
-  for (const aspect of event.aspects) {
-    marked.append(slice(shown, aspect.start), mark(aspect));
-    shown = aspect.end;
+  for (const aspect of [...event.aspects, ...event.implicit].sort((a, b) => a.start - b.start)) {
+    if (aspect.start >= shown) {
+      marked.append(slice(shown, aspect.start), mark(aspect));
+      shown = aspect.end;
+    }
+    const words = aspect.opinions ? why(aspect.opinions.map(({ term }) => term)) : [" (no target)"];
     const polarity = make("span", {}, `${SIGNS[aspect.polarity]} ${aspect.polarity}`);
-    list.append(make("li", { className: aspect.polarity }, make("bdi", {}, aspect.term), " ", polarity, " ", make("small", {}, details(aspect))));
+    list.append(make("li", { className: aspect.polarity }, make("bdi", {}, aspect.term), ...words, " ", polarity, " ", make("small", {}, details(aspect))));
   }
   marked.append(slice(shown));
-  const note = `${event.aspects.length ? "" : "No aspect is named. "}Language: ${event.lang}. Model: ${event.model}.`;
+  const note = `${event.overall ? `Overall: ${event.overall}.` : "No opinion was found."} Language: ${event.lang}. Model: ${event.model}.`;
   return [marked, list, make("p", {}, make("small", {}, note))];
 }
 
@@ -106,12 +112,12 @@ async function analyse() {
 
 /** @type {(title: string, topics: Topic[], polarity: Polarity) => HTMLElement[]} */
 function showTopics(title, topics, polarity) {
-  const row = ({ name, counts, quotes }, rank) => {
+  const row = ({ name, counts, opinions, quotes }, rank) => {
     const id = `${polarity} ${title} ${name}`;
     const bar = make("div", { className: "bar" });
     bar.style.width = `${(100 * counts[polarity]) / topics[0].counts[polarity]}%`;
     const count = make("small", {}, make("b", {}, counts[polarity]), ` of ${counts.positive + counts.negative + counts.neutral}`);
-    const summary = make("summary", { id }, make("span", {}, make("bdi", {}, name)), make("div", {}, bar), count);
+    const summary = make("summary", { id }, make("span", {}, make("bdi", {}, name), ...why(opinions)), make("div", {}, bar), count);
     const fold = make("details", { open: folds.get(id) ?? rank === 0 }, summary, ...quotes.map(({ lang, mention }) => quote("blockquote", lang, mention)));
     summary.onclick = () => void folds.set(id, !fold.open);
     return make("li", {}, fold);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use aspectd_core::review::Polarity;
+use aspectd_core::review::{Overall, Polarity};
 use aspectd_core::taxonomy::{NO_CATEGORY, Taxonomy};
 use aspectd_core::text::language::{self, UNDETERMINED};
 use aspectd_store::insights::Digest;
@@ -13,11 +13,14 @@ use prometheus::{Histogram, IntCounter, IntCounterVec, Result};
 use crate::settings::MetricsSettings;
 
 const OTHER: &str = "other";
+const NO_OPINION: &str = "none";
 
 pub struct ContentMetrics {
     reviews: IntCounterVec,
     without_aspects: IntCounter,
+    overall: IntCounterVec,
     aspects: IntCounterVec,
+    implicit: IntCounterVec,
     confidence: Histogram,
     by_category: IntCounterVec,
     by_meta: IntCounterVec,
@@ -37,6 +40,8 @@ impl ContentMetrics {
                 &[UNDETERMINED],
             )?,
             without_aspects: add.counter("aspectd_reviews_without_aspects_total", "Reviews with no aspect.")?,
+            overall: add.counter_by("aspectd_reviews_overall_total", "Reviews by their overall polarity.", "overall", &["positive", "negative", "mixed", "neutral", NO_OPINION])?,
+            implicit: add.counters("aspectd_implicit_opinions_total", "Opinions that name no target.", &["category", "polarity"])?,
             aspects: add.counters("aspectd_aspects_total", "Aspects in delivered events.", &["lang", "polarity"])?,
             confidence: add.histogram("aspectd_aspect_confidence_ratio", "The confidence of aspects.", tenths)?,
             by_category: add.counters(
@@ -56,6 +61,7 @@ impl ContentMetrics {
             metrics.aspects.with_label_values(&[UNDETERMINED, polarity]).reset();
             for category in taxonomy.categories().chain([NO_CATEGORY]) {
                 metrics.by_category.with_label_values(&[category, polarity]).reset();
+                metrics.implicit.with_label_values(&[category, polarity]).reset();
             }
             for field in &settings.meta_fields {
                 metrics.by_meta.with_label_values(&[field, OTHER, NO_CATEGORY, polarity]).reset();
@@ -71,10 +77,15 @@ impl ContentMetrics {
     pub fn count(&self, review: &Digest) {
         let lang = language_label(&review.lang);
         self.reviews.with_label_values(&[lang]).inc();
-        self.without_aspects.inc_by(review.mentions.is_empty().into());
+        self.without_aspects.inc_by(review.mentions.iter().all(|mention| mention.implicit).into());
+        self.overall.with_label_values(&[review.overall.map_or(NO_OPINION, Overall::name)]).inc();
         let meta: Vec<_> = self.meta_labels(review).collect();
         for mention in &review.mentions {
             let (category, polarity) = (mention.category.as_deref().unwrap_or(NO_CATEGORY), mention.polarity.name());
+            if mention.implicit {
+                self.implicit.with_label_values(&[category, polarity]).inc();
+                continue;
+            }
             self.aspects.with_label_values(&[lang, polarity]).inc();
             self.confidence.observe(mention.confidence);
             self.by_category.with_label_values(&[category, polarity]).inc();
