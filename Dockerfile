@@ -44,7 +44,10 @@ RUN --mount=source=src/training/trainer/requirements.txt,target=/requirements.tx
     python3 -m venv /opt/trainer \
     && /opt/trainer/bin/pip install --no-cache-dir --requirement /requirements.txt
 COPY --from=build /opt/aspectd /opt/aspectd
-ENV ASPECTD__TRAIN__PYTHON=/opt/trainer/bin/python
+# Some clusters mount the GPU driver's libraries at /usr/local/nvidia.
+ENV ASPECTD__TRAIN__PYTHON=/opt/trainer/bin/python \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 65532:65532
 CMD ["retrain"]
 

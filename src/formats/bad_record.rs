@@ -34,6 +34,11 @@ impl Code {
         self.into()
     }
 
+    /// Whether the record never became a review.
+    pub fn is_of_reading(self) -> bool {
+        !matches!(self, Self::AnalysisFailed | Self::EventTooLarge | Self::EventRejected)
+    }
+
     pub fn because(self, message: impl Into<String>) -> BadRecord {
         BadRecord { code: self, message: message.into() }
     }

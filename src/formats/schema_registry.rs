@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::settings::SchemaRegistrySettings;
 
@@ -23,6 +24,40 @@ pub enum RegistryError {
     Unreachable(String),
     #[error("the schema registry refused the request: {0}")]
     Refused(String),
+    #[error("the schema registry refused the request: 403 Forbidden; check schema_registry.username and its rights")]
+    Forbidden,
+}
+
+impl RegistryError {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Forbidden)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SchemaId {
+    Number(u32),
+    Guid(Uuid),
+}
+
+impl SchemaId {
+    /// Confluent's framing is a zero and four bytes, big-endian, or in a header a one and sixteen.
+    pub fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        match bytes.split_first()? {
+            (0, rest) => rest.split_first_chunk().map(|(id, rest)| (Self::Number(u32::from_be_bytes(*id)), rest)),
+            (1, rest) => Some((Self::Guid(Uuid::from_slice(rest).ok()?), &[])),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for SchemaId {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number(id) => id.fmt(out),
+            Self::Guid(id) => id.fmt(out),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -69,8 +104,26 @@ impl SchemaRegistry {
         self.request::<Value>("schemas/types", None).map(drop)
     }
 
-    pub fn schema(&self, id: u32) -> Result<RegisteredSchema, RegistryError> {
-        self.request(&format!("schemas/ids/{id}"), None)
+    /// An id is unique only within a context, which the registry finds from the subject.
+    pub fn schema(&self, id: SchemaId, subject: &str) -> Result<RegisteredSchema, RegistryError> {
+        let found = match id {
+            SchemaId::Guid(guid) => self.request(&format!("schemas/guids/{guid}"), None),
+            SchemaId::Number(id) if i32::try_from(id).is_err() => Err(RegistryError::NotFound),
+            SchemaId::Number(id) => {
+                match self.request(&format!("schemas/ids/{id}?subject={}", web::escape(subject)), None) {
+                    // The producer may name its subjects after its records.
+                    Err(RegistryError::NotFound | RegistryError::Forbidden) => {
+                        self.request(&format!("schemas/ids/{id}"), None)
+                    }
+                    found => found,
+                }
+            }
+        };
+        match found {
+            // Under access rules, some registries do not admit that an id is unknown.
+            Err(RegistryError::Forbidden) => self.ping().and(Err(RegistryError::NotFound)),
+            found => found,
+        }
     }
 
     /// The schemas that this one refers to, directly or not, each after those that it needs.
@@ -141,7 +194,8 @@ impl SchemaRegistry {
         let answer: Value = response.body_mut().read_json().unwrap_or_default();
         Err(match status.as_u16() {
             404 if NOT_FOUND.iter().any(|&code| answer["error_code"] == code) => RegistryError::NotFound,
-            401 | 403 => RegistryError::Refused(format!("{status}; check schema_registry.username and password")),
+            403 => RegistryError::Forbidden,
+            401 => RegistryError::Refused(format!("{status}; check schema_registry.username and password")),
             408 | 429 | 500.. => RegistryError::Unreachable(status.to_string()),
             _ => RegistryError::Refused(format!("{status} {}", answer["message"].as_str().unwrap_or_default())),
         })

@@ -5,6 +5,8 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+const YEAR_1990: i64 = 631_152_000;
+
 pub fn from_epoch_millis(millis: i64) -> Option<String> {
     Timestamp::from_millisecond(millis).ok().filter(|_| millis >= 0).map(|time| time.to_string())
 }
@@ -12,8 +14,8 @@ pub fn from_epoch_millis(millis: i64) -> Option<String> {
 /// RFC 3339 passes through. Other ISO 8601 forms and epoch numbers become UTC.
 pub fn parse(value: &Value) -> Option<String> {
     match value {
-        Value::Number(number) => from_epoch(&number.to_string()),
-        Value::String(text) => from_iso(text.trim()).or_else(|| from_epoch(text.trim())),
+        Value::Number(number) => from_number(&number.to_string(), Timestamp::now()),
+        Value::String(text) => from_number(text.trim(), Timestamp::now()).or_else(|| from_iso(text.trim())),
         _ => None,
     }
 }
@@ -32,8 +34,30 @@ fn from_iso(text: &str) -> Option<String> {
     Some(if is_rfc_3339 { text.to_owned() } else { time.to_string() })
 }
 
-/// The number of digits tells the unit, for any time from 1973 on.
-fn from_epoch(number: &str) -> Option<String> {
+/// Digits may count from the epoch or spell a date, as `202603011930` does. Where both readings
+/// are times at which a review could have been written, there is no telling.
+fn from_number(number: &str, now: Timestamp) -> Option<String> {
+    let is_recent = |time: &Timestamp| time.as_second() >= YEAR_1990;
+    let readings = [from_epoch(number), from_calendar(number)].map(|time| time.filter(is_recent));
+    let time = match readings {
+        [Some(epoch), Some(calendar)] if epoch.max(calendar) <= now => return None,
+        [Some(epoch), Some(calendar)] => epoch.min(calendar),
+        [epoch, calendar] => epoch.or(calendar)?,
+    };
+    Some(time.to_string())
+}
+
+/// From `20260301` to `20260301193000123`.
+fn from_calendar(number: &str) -> Option<Timestamp> {
+    let is_whole = matches!(number.len(), 8 | 10 | 12 | 14 | 17) && number.bytes().all(|byte| byte.is_ascii_digit());
+    let digits = is_whole.then(|| format!("{number:0<17}")).filter(|digits| digits.as_str() < "21")?;
+    // A leap second would be let through, and is more likely part of another kind of number.
+    (&digits[12..14] < "60").then_some(())?;
+    format!("{}T{}.{}Z", &digits[..8], &digits[8..14], &digits[14..]).parse().ok()
+}
+
+/// The number of digits tells the unit.
+fn from_epoch(number: &str) -> Option<Timestamp> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits_to_nanoseconds = match whole.len() {
         9..=11 => 9,
@@ -44,7 +68,7 @@ fn from_epoch(number: &str) -> Option<String> {
     };
     let nanoseconds: u64 =
         format!("{whole}{}", format!("{fraction:0<9}").get(..digits_to_nanoseconds)?).parse().ok()?;
-    Timestamp::from_nanosecond(nanoseconds.into()).ok().map(|time| time.to_string())
+    Timestamp::from_nanosecond(nanoseconds.into()).ok()
 }
 
 #[cfg(test)]
@@ -60,6 +84,9 @@ mod tests {
             json!("2026-03-01 19:30:00"),
             json!("2026-03-01T20:30:00+0100"),
             json!(1772393400),
+            json!(202603011930_u64),
+            json!("20260301193000"),
+            json!(20260301193000000_u64),
             json!(1772393400.0),
             json!("1772393400000"),
             json!(1772393400000000_u64),
@@ -67,6 +94,15 @@ mod tests {
         ] {
             assert_eq!(parse(&value).as_deref(), Some("2026-03-01T19:30:00Z"), "{value}");
         }
+    }
+
+    #[test]
+    fn a_number_that_could_be_either_kind_of_date_is_read_right_or_refused() {
+        let read = |number, year: &str| from_number(number, format!("{year}-06-01T00:00Z").parse().unwrap());
+        assert_eq!(read("2026030119", "2026").unwrap(), "2026-03-01T19:00:00Z");
+        assert_eq!(read("20260301", "2026").unwrap(), "2026-03-01T00:00:00Z");
+        assert_eq!(read("2040030119", "2035").unwrap(), "2034-08-24T11:01:59Z");
+        assert_eq!([read("2026030119", "2035"), read("260301193000", "2026")], [None, None]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aspectd_core::review::{EventShape, Findings, Origin, Review, ReviewEvent};
+use aspectd_core::review::{EventShape, Findings, Lease, Origin, Review, ReviewEvent};
 use aspectd_core::taxonomy::Taxonomy;
 
 use crate::engine::{EngineError, Router};
@@ -27,10 +27,11 @@ impl Analyzer {
         &self,
         mut review: Review,
         origin: Origin,
+        lease: Lease,
         reply: impl FnOnce(Result<Analysed, EngineError>) + Send + 'static,
     ) {
         let (taxonomy, shape) = (self.taxonomy.clone(), self.shape);
-        self.router.choose(origin.topic(), &mut review).submit(review, move |outcome| {
+        self.router.choose(origin.topic(), &mut review).submit(review, lease, move |outcome| {
             reply(outcome.map(|(review, analysis)| Analysed {
                 event: taxonomy.categorise(ReviewEvent::new(&review, &analysis, origin, shape)),
                 text: review.text,

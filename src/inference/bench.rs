@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use aspectd_core::review::Review;
+use aspectd_core::review::{Lease, Review};
 use aspectd_system::threads;
 use serde::Serialize;
 
@@ -122,7 +122,7 @@ impl Bench<'_> {
         let mut in_flight = 0;
         for review in self.drawn().take_while(|_| started.elapsed() < self.duration) {
             let (done, size) = (done.clone(), review.text.len() + 1);
-            intake.submit(review, move |outcome| drop(done.send(outcome.map(|_| size))));
+            intake.submit(review, Lease::default(), move |outcome| drop(done.send(outcome.map(|_| size))));
             (reviews, in_flight, sent) = (reviews + 1, in_flight + 1, sent + size);
             // No more waits than has been done, so that a slow model's trial still ends in time.
             while sent - finished > most_bytes.min(FIRST_BYTES + finished) || in_flight >= self.most_reviews {
@@ -150,7 +150,7 @@ impl Bench<'_> {
         for review in self.drawn() {
             let (done, due) = (done.clone(), started + Duration::from_secs_f64(offset));
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
-            intake.submit(review, move |outcome| drop(done.send(outcome.map(|_| due.elapsed()))));
+            intake.submit(review, Lease::default(), move |outcome| drop(done.send(outcome.map(|_| due.elapsed()))));
             offset -= (1.0 - random.f64()).ln() / (load * capacity);
             if !(0.0..self.duration.as_secs_f64()).contains(&offset) {
                 break;

@@ -1,4 +1,4 @@
-//! Notices when nearly every record fails, which is the settings' fault and not the records'.
+//! Notices when nearly every record fails from the start, which may be the settings' fault and not the records'.
 
 use std::collections::VecDeque;
 
@@ -8,11 +8,13 @@ pub struct Breaker {
     pub window: usize,
     max_share: f64,
     failures: usize,
+    /// Once the settings are known to work, any run of failures is a bad stretch of the topic.
+    pub has_worked: bool,
 }
 
 impl Breaker {
     pub fn new(window: usize, max_share: f64) -> Self {
-        Self { latest: VecDeque::new(), window, max_share, failures: 0 }
+        Self { latest: VecDeque::new(), window, max_share, failures: 0, has_worked: false }
     }
 
     pub fn count(&mut self, is_failure: bool) {
@@ -21,6 +23,11 @@ impl Breaker {
         }
         self.latest.push_back(is_failure);
         self.failures += usize::from(is_failure);
+    }
+
+    /// An event has been delivered.
+    pub fn confirm(&mut self) {
+        self.has_worked |= self.latest.len() == self.window && 2 * self.failures < self.window;
     }
 
     /// A record that was counted as good has since been refused by the broker.
@@ -33,7 +40,9 @@ impl Breaker {
 
     /// The failures in the window, if they are too many.
     pub fn tripped(&self) -> Option<usize> {
-        (self.latest.len() == self.window && self.failures as f64 > self.max_share * self.window as f64)
+        (!self.has_worked
+            && self.latest.len() == self.window
+            && self.failures as f64 > self.max_share * self.window as f64)
             .then_some(self.failures)
     }
 }
@@ -54,6 +63,16 @@ mod tests {
         assert_eq!(after(0.7, "xxx..xx").tripped(), None);
         assert_eq!(after(0.7, ".....xx.xx").tripped(), Some(4));
         assert_eq!(after(1.0, "xxxxxxxx").tripped(), None);
+    }
+
+    #[test]
+    fn it_never_trips_after_a_window_that_was_mostly_delivered() {
+        for (before, tripped) in [("x..x.", None), ("xx.x.", Some(5)), ("..", Some(5))] {
+            let mut breaker = after(0.7, before);
+            breaker.confirm();
+            (0..5).for_each(|_| breaker.count(true));
+            assert_eq!(breaker.tripped(), tripped, "{before}");
+        }
     }
 
     #[test]

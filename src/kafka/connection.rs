@@ -166,8 +166,11 @@ impl Connection {
     }
 
     pub fn producer(&self, batch_bytes: usize, record_bytes: usize) -> ClientConfig {
+        // The library's own bound on what waits to be sent is a gigabyte.
+        let queued_kbytes = (record_bytes / 1024 + (16 << 10)).to_string();
         let (batch_bytes, record_bytes) = (batch_bytes.to_string(), record_bytes.to_string());
         let mut defaults = vec![("batch.size", &*batch_bytes), ("message.max.bytes", &*record_bytes)];
+        defaults.push(("queue.buffering.max.kbytes", &queued_kbytes));
         if self.settings.kafka.delivery == Delivery::AtLeastOnce {
             // An outage then holds events back for as long as it lasts.
             defaults.push(("message.timeout.ms", "0"));

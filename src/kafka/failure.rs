@@ -7,6 +7,11 @@ use aspectd_system::UsageError;
 #[error("{0}")]
 pub struct Permanent(pub String);
 
+/// Waiting mends this, however long the other member stays.
+#[derive(Debug, thiserror::Error)]
+#[error("the broker holds this kafka.instance_id for another replica, or for one that has just died")]
+pub struct PlaceTaken;
+
 pub fn is_permanent(error: &anyhow::Error) -> bool {
     error.is::<Permanent>() || error.is::<UsageError>()
 }

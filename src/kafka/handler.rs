@@ -1,10 +1,11 @@
 //! What the stream asks of whoever turns its reviews into events.
 
-use aspectd_core::review::{Origin, Review, ReviewEvent};
+use aspectd_core::review::{Lease, Origin, Review, ReviewEvent};
 
 pub trait Handler: Send + Sync {
-    /// Must not wait. `reply` is called once, on any thread and in any order.
-    fn handle(&self, review: Review, origin: Origin, reply: Reply);
+    /// Must not wait. `reply` is called once, on any thread and in any order. Once the lease has
+    /// ended, the review is another replica's, and any reply will do.
+    fn handle(&self, review: Review, origin: Origin, lease: Lease, reply: Reply);
 
     /// A tombstone with this key has been delivered.
     fn deleted(&self, key: Option<&[u8]>);

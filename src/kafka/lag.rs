@@ -1,7 +1,9 @@
 //! The lag of this replica's partitions. It asks the brokers on a client of its own, since a
-//! paused consumer learns nothing new, and that is just when lag grows.
+//! paused consumer learns nothing new, and that is just when lag grows. It also finds the records
+//! that retention deleted before they were read.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
@@ -9,12 +11,12 @@ use std::time::Duration;
 use anyhow::Result;
 use aspectd_system::threads;
 use parking_lot::Mutex;
-use prometheus::IntGaugeVec;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::connection::{Connection, Reporter, create};
 use crate::ledger::Partition;
+use crate::meters::Meters;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,22 +27,25 @@ pub type Positions = BTreeMap<Partition, Option<i64>>;
 pub struct Lag(Arc<Shared>);
 
 struct Shared {
-    gauges: IntGaugeVec,
+    meters: Arc<Meters>,
     positions: Mutex<Positions>,
+    /// Each partition's widest skip that has not been looked into.
+    gaps: Mutex<BTreeMap<Partition, Range<i64>>>,
 }
 
 impl Lag {
-    pub fn start(connection: &Connection, gauges: IntGaugeVec) -> Result<Self> {
+    pub fn start(connection: &Connection, meters: Arc<Meters>) -> Result<Self> {
         let client: BaseConsumer<_> = create(&connection.observer(), Reporter::quiet())?;
         let starts_at_the_end =
             matches!(connection.consumer().get("auto.offset.reset"), Some("latest" | "largest" | "end"));
         let reset = if starts_at_the_end { Offset::End } else { Offset::Beginning };
-        let shared = Arc::new(Shared { gauges, positions: Mutex::default() });
+        let shared = Arc::new(Shared { meters, positions: Mutex::default(), gaps: Mutex::default() });
         let watched = Arc::downgrade(&shared);
         threads::spawn("lag", move || {
             while let Some(shared) = Weak::upgrade(&watched) {
                 // During an outage the last figures stand.
                 let _ = shared.measure(&client, reset);
+                shared.count_expired(&client);
                 drop(shared);
                 while client.poll(Duration::ZERO).is_some() {}
                 thread::sleep(INTERVAL);
@@ -49,10 +54,18 @@ impl Lag {
         Ok(Self(shared))
     }
 
+    /// Compaction and transactions leave gaps too, so only the start of the log can tell.
+    pub fn suspect(&self, partition: Partition, gap: Range<i64>) {
+        let mut gaps = self.0.gaps.lock();
+        if gaps.get(&partition).is_none_or(|known| known.end - known.start < gap.end - gap.start) {
+            gaps.insert(partition, gap);
+        }
+    }
+
     pub fn update(&self, positions: Positions) {
         let mut known = self.0.positions.lock();
         for (topic, number) in known.keys().filter(|partition| !positions.contains_key(partition)) {
-            let _ = self.0.gauges.remove_label_values(&[topic, &number.to_string()]);
+            let _ = self.0.meters.lag.remove_label_values(&[topic, &number.to_string()]);
         }
         *known = positions;
     }
@@ -65,6 +78,22 @@ impl Drop for Lag {
 }
 
 impl Shared {
+    fn count_expired(&self, client: &BaseConsumer<Reporter>) {
+        let gaps = self.gaps.lock().clone();
+        for (partition @ (topic, number), gap) in &gaps {
+            let Ok((start, _)) = client.fetch_watermarks(topic, *number, TIMEOUT) else { return };
+            self.gaps.lock().retain(|other, known| (other, &*known) != (partition, gap));
+            let (first, end) = (gap.start, gap.end.min(start));
+            if first < end {
+                tracing::error!(
+                    "offsets {first} to {} of {topic}/{number} were deleted before they were read",
+                    end - 1
+                );
+                self.meters.expired.inc_by(end.abs_diff(first));
+            }
+        }
+    }
+
     fn measure(&self, client: &BaseConsumer<Reporter>, reset: Offset) -> Result<()> {
         let assigned = self.positions.lock().clone();
         let list = |offset| {
@@ -90,7 +119,10 @@ impl Shared {
         // Under the lock, so that a partition which has just gone does not come back.
         for (partition, position) in self.positions.lock().iter() {
             if let (Some(position), Some(end)) = (position.as_ref().or(starts.get(partition)), ends.get(partition)) {
-                self.gauges.with_label_values(&[&partition.0, &partition.1.to_string()]).set((end - position).max(0));
+                self.meters
+                    .lag
+                    .with_label_values(&[&partition.0, &partition.1.to_string()])
+                    .set((end - position).max(0));
             }
         }
         Ok(())

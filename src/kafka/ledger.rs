@@ -6,6 +6,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use aspectd_core::review::{Holder, Lease};
+
 /// A partition with a backlog gathers its results until they are one in this many of its records.
 const GATHERED: usize = 8;
 
@@ -50,6 +52,7 @@ struct Lane<T> {
     last_offset: Option<i64>,
     released: usize,
     bytes: usize,
+    holder: Holder,
 }
 
 impl<T> Lane<T> {
@@ -109,7 +112,15 @@ impl<T> Ledger<T> {
         self.epochs.insert(partition.clone(), self.next_epoch);
         self.lanes.insert(
             self.next_epoch,
-            Lane { partition, entries: VecDeque::new(), first_sequence: 0, last_offset: None, released: 0, bytes: 0 },
+            Lane {
+                partition,
+                entries: VecDeque::new(),
+                first_sequence: 0,
+                last_offset: None,
+                released: 0,
+                bytes: 0,
+                holder: Holder::default(),
+            },
         );
         self.next_epoch += 1;
     }
@@ -135,6 +146,11 @@ impl<T> Ledger<T> {
         self.bytes += bytes;
         lane.bytes += bytes;
         Some(Ticket { epoch, sequence })
+    }
+
+    /// Ends when the ticket's partition is revoked.
+    pub fn lease(&self, ticket: Ticket) -> Lease {
+        self.lanes.get(&ticket.epoch).map_or_else(|| Holder::default().lease(), |lane| lane.holder.lease())
     }
 
     fn entry(&mut self, ticket: Ticket) -> Option<&mut Entry<T>> {
@@ -378,5 +394,17 @@ mod tests {
             assert_eq!(world.committed.to_vec(), ends, "seed {seed}");
             assert_eq!(world.ledger.records(), 0);
         }
+    }
+
+    #[test]
+    fn work_for_a_partition_that_has_gone_is_not_wanted_even_if_it_comes_back() {
+        let (mut ledger, partition) = (Ledger::<()>::new(), (String::new(), 0));
+        ledger.assign(partition.clone());
+        let ticket = ledger.receive(&partition, 0, 1).unwrap();
+        let lease = ledger.lease(ticket);
+        assert!(lease.is_held());
+        ledger.revoke(&partition);
+        ledger.assign(partition);
+        assert!(!lease.is_held() && !ledger.lease(ticket).is_held());
     }
 }

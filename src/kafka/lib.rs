@@ -22,12 +22,14 @@ mod shares;
 mod sink;
 mod source;
 mod stream;
+mod survey;
+mod values;
 mod writer;
 
 pub use connection::Connection;
 pub use handler::{Failure, Handled, Handler, Reply};
 pub use meters::{Meters, Watchers};
-pub use preflight::Probe;
+pub use preflight::{Probe, check_compaction};
 pub use processed::header;
 pub use record::Record;
 pub use replay::Replay;

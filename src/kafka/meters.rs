@@ -20,6 +20,7 @@ pub struct Meters {
     pub(crate) delivering: Histogram,
     pub(crate) dead_letters: IntCounterVec,
     pub(crate) tombstones: IntCounter,
+    pub(crate) expired: IntCounter,
     pub(crate) rebalances: IntCounterVec,
     pub(crate) transactions: IntCounterVec,
     pub(crate) reconnections: IntCounter,
@@ -42,6 +43,8 @@ impl Meters {
                 Code::NAMES,
             )?,
             tombstones: add.counter("aspectd_tombstones_total", "Tombstones passed on.")?,
+            expired: add
+                .counter("aspectd_expired_records_total", "Records that were deleted before they were read.")?,
             rebalances: add.counter_by(
                 "aspectd_rebalances_total",
                 "Changes of this replica's partitions.",

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use aspectd_formats::{Code, InputSettings};
+use aspectd_formats::Code;
 
 use crate::breaker::Breaker;
+use crate::connection::Connection;
 use crate::failure::Permanent;
 use crate::handler::Handler;
 use crate::ledger::{Partition, Ticket};
@@ -13,6 +14,7 @@ use crate::meters::Meters;
 use crate::processed::{Fate, Processed, header};
 use crate::sink::Sink;
 use crate::source::{Source, offset_list};
+use crate::survey::has_readable_stretch;
 use crate::writer::{Outlet, Sent};
 
 pub struct KafkaOutlet {
@@ -20,6 +22,7 @@ pub struct KafkaOutlet {
     pub source: Source,
     handler: Arc<dyn Handler>,
     breaker: Breaker,
+    connection: Arc<Connection>,
     meters: Arc<Meters>,
 }
 
@@ -28,14 +31,16 @@ impl KafkaOutlet {
         sink: Sink,
         source: Source,
         handler: Arc<dyn Handler>,
-        input: &InputSettings,
+        connection: Arc<Connection>,
         meters: Arc<Meters>,
     ) -> Self {
+        let input = &connection.settings.input;
         Self {
             sink,
             source,
             handler,
             breaker: Breaker::new(input.failure_window.get(), input.max_failure_share),
+            connection,
             meters,
         }
     }
@@ -52,6 +57,15 @@ impl Outlet for KafkaOutlet {
         }
         if let (Some(failures), Some(last)) = (self.breaker.tripped(), processed.failure()) {
             let source = &processed.record.source;
+            if last.code.is_of_reading() && has_readable_stretch(&self.connection, source)? {
+                tracing::warn!(
+                    "{failures} of the last {} records failed, but others in {} can be read, so these become dead letters",
+                    self.breaker.window,
+                    source.topic
+                );
+                self.breaker.has_worked = true;
+                return Ok(processed.values.count());
+            }
             bail!(Permanent(format!(
                 "{failures} of the last {} records failed, so aspectd stops rather than divert the whole topic. The last, at offset {} \
                  of {} partition {}, was {}: {last}. Mend the settings, or set input.max_failure_share = 1 to let such records through",
@@ -62,7 +76,7 @@ impl Outlet for KafkaOutlet {
                 last.code.name(),
             )));
         }
-        Ok(processed.values.len())
+        Ok(processed.values.count())
     }
 
     fn send(&mut self, ticket: Ticket, processed: &Self::Item, index: usize) -> Result<Sent> {
@@ -109,6 +123,7 @@ impl Outlet for KafkaOutlet {
                     if let Some(produced) = processed.record.epoch_millis {
                         self.meters.end_to_end.observe(now.saturating_sub(produced).max(0) as f64 / 1000.0);
                     }
+                    self.breaker.confirm();
                     on_delivery(processed.key.as_deref());
                 }
                 Fate::Tombstone => {

@@ -4,8 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use aspectd_formats::RegistryError;
 use aspectd_formats::wire::Encoder;
+use aspectd_formats::{EventKind, RegistryError};
+use aspectd_system::UsageError;
 use aspectd_system::threads::runtime;
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::client::Client;
@@ -55,13 +56,31 @@ pub fn run(connection: &Connection) -> Result<Destination> {
             .unwrap_or(assumed(DEFAULT_LIMIT)))
     };
     let events = rules(&settings.output.topic, "output.topic")?;
+    check_compaction(connection)?;
     let dead_letters = rules(&settings.output.dead_letter_topic, "output.dead_letter_topic")?;
-    let encoder =
-        Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| match error.downcast_ref() {
-            Some(RegistryError::Refused(_)) => Permanent(error.to_string()).into(),
-            _ => error,
-        })?;
+    let encoder = Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| {
+        match error.downcast_ref().is_some_and(RegistryError::is_refusal) {
+            true => Permanent(error.to_string()).into(),
+            false => error,
+        }
+    })?;
     Ok(Destination { encoder, events, dead_letters })
+}
+
+/// A review's aspect events share its key, so compaction would keep only one of them.
+pub fn check_compaction(connection: &Connection) -> Result<()> {
+    let output = &connection.settings.output;
+    if output.events == EventKind::Review {
+        return Ok(());
+    }
+    let admin: AdminClient<_> = create(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
+    if describe(&admin, &output.topic).is_some_and(|rules| rules.needs_key) {
+        bail!(UsageError(format!(
+            "{} is compacted, which would keep only one aspect of each review; set output.events = \"review\", or the topic's cleanup.policy to delete",
+            output.topic
+        )));
+    }
+    Ok(())
 }
 
 /// A client that only looks. It joins no group and creates no topic.

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use aspectd_formats::{BadRecord, Code, OutputSettings};
 
-use crate::handler::{Handled, OnDelivery};
+use crate::handler::OnDelivery;
 use crate::record::{self, Header, Record};
+use crate::values::Values;
 
 /// The headers of a dead letter.
 pub mod header {
@@ -18,6 +19,9 @@ pub mod header {
     pub const OMITTED: &str = "aspectd.original.omitted";
     /// On a record that `replay` sent back.
     pub const REPLAYED: &str = "aspectd.replayed";
+    /// On that record, and on its next dead letter: the place that it first had, as JSON.
+    pub const REPLAY_OF: &str = "aspectd.replay.of";
+    /// Those that a record loses when it becomes a dead letter, or is replayed.
     pub const ALL: [&str; 7] = [CODE, MESSAGE, TOPIC, PARTITION, OFFSET, OMITTED, REPLAYED];
 }
 
@@ -36,21 +40,22 @@ pub struct Processed {
     pub record: Record,
     pub fate: Fate,
     pub key: Option<Vec<u8>>,
-    pub values: Vec<Option<Vec<u8>>>,
+    pub values: Values,
     pub headers: Vec<Header>,
 }
 
 impl Processed {
     pub fn analysed(
         record: Record,
-        Handled { event, on_delivery }: Handled,
-        values: Vec<Vec<u8>>,
+        review_id: Option<String>,
+        values: Values,
+        on_delivery: OnDelivery,
         output: &OutputSettings,
     ) -> Self {
         Self {
             fate: Fate::Analysed { on_delivery, at: Instant::now() },
-            key: record.key.clone().or_else(|| event.review_id.map(String::into_bytes)),
-            values: values.into_iter().map(Some).collect(),
+            key: record.key.clone().or_else(|| review_id.map(String::into_bytes)),
+            values,
             headers: forwarded(&record, output),
             record,
         }
@@ -60,7 +65,7 @@ impl Processed {
         Self {
             fate: Fate::Tombstone,
             key: record.key.clone(),
-            values: vec![None],
+            values: Values::one(None),
             headers: forwarded(&record, output),
             record,
         }
@@ -70,7 +75,7 @@ impl Processed {
         let own = record.headers.iter().filter(|(name, _)| !header::ALL.contains(&name.as_str()));
         Self {
             key: record.key.clone(),
-            values: vec![record.value.clone()],
+            values: Values::one(record.value.clone()),
             headers: own.cloned().chain(explanation(&record, &reason)).collect(),
             fate: Fate::DeadLetter { reason, is_pointer: false },
             record,
@@ -82,7 +87,7 @@ impl Processed {
         let omitted = (header::OMITTED.to_owned(), Some(b"true".to_vec()));
         Self {
             key: record.key.clone().filter(|key| key.len() <= LONGEST_POINTER_KEY).or(Some(place.clone())),
-            values: vec![Some(place)],
+            values: Values::one(Some(place)),
             headers: explanation(&record, &reason).chain([omitted]).collect(),
             fate: Fate::DeadLetter { reason, is_pointer: true },
             record,
@@ -97,11 +102,7 @@ impl Processed {
     }
 
     pub fn largest_size(&self) -> usize {
-        self.values
-            .iter()
-            .map(|value| record::size(self.key.as_deref(), value.as_deref(), &self.headers))
-            .max()
-            .unwrap_or(0)
+        self.values.largest().map_or(0, |value| value + record::size(self.key.as_deref(), None, &self.headers))
     }
 
     /// What to write when this cannot be written: a dead letter in place of an event, then a

@@ -1,36 +1,38 @@
 //! Decodes records and hands them to the handler. It has its own thread, since it may have to
 //! wait for the schema registry and the consumer must not.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use aspectd_core::review::{Origin, Review};
+use aspectd_core::review::{Lease, Origin, Review, Source};
 use aspectd_formats::wire::{Decoder, Encoder};
-use aspectd_formats::{BadRecord, Code, OutputSettings, from_epoch_millis};
-use aspectd_system::threads;
+use aspectd_formats::{BadRecord, Code, OutputSettings, RegistryError, from_epoch_millis};
+use aspectd_system::{Health, threads};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use crossbeam_channel::{Sender, unbounded};
-use prometheus::Histogram;
 
 use crate::handler::{Failure, Handled, Handler};
 use crate::ledger::Ticket;
+use crate::meters::Watchers;
 use crate::notice::Notice;
-use crate::processed::Processed;
+use crate::processed::{Processed, header};
 use crate::record::Record;
+use crate::values::Values;
 
-/// Each aspect's event repeats `meta`, so one record could otherwise fill the memory.
 const MAX_BYTES_OF_ONE_REVIEW: usize = 16 << 20;
+/// Past this wait for the schema registry, the replica says that it is not ready.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Dropping this ends the thread. The pump's limit on records in flight bounds the channel.
 pub struct Processor {
-    records: Arc<Sender<(Ticket, Record)>>,
+    records: Sender<(Ticket, Record, Lease)>,
 }
 
 pub struct Finisher {
     pub output: OutputSettings,
-    pub encoder: Encoder,
+    pub encoder: Arc<Encoder>,
     pub notices: Sender<Notice>,
 }
 
@@ -39,82 +41,92 @@ impl Processor {
         mut decoder: Decoder,
         handler: Arc<dyn Handler>,
         finisher: Finisher,
-        timer: Histogram,
+        watchers: Watchers,
     ) -> Result<Self> {
-        let (sender, records) = unbounded();
-        let processor = Self { records: Arc::new(sender) };
-        let (owner, finisher) = (Arc::downgrade(&processor.records), Arc::new(finisher));
+        let ((sender, records), finisher) = (unbounded::<(Ticket, Record, Lease)>(), Arc::new(finisher));
         threads::spawn("decode", move || {
-            for (ticket, record) in records {
-                let decoded = |value| timer.observe_closure_duration(|| decode(&mut decoder, value, &owner));
-                let processed = match record.value.as_deref().map(decoded) {
+            for (ticket, record, lease) in records {
+                let timer = watchers.meters.decoding.start_timer();
+                let Some(decoded) = persist(&lease, &watchers.health, || decode(&mut decoder, &record)) else {
+                    continue;
+                };
+                timer.observe_duration();
+                let processed = match decoded {
                     None if record.key.is_some() => Processed::tombstone(record, &finisher.output),
                     None => Processed::dead_letter(
                         record,
                         Code::MissingText.because("the record has neither a key nor a value"),
                     ),
-                    Some(None) => return,
-                    Some(Some(Err(reason))) => Processed::dead_letter(record, reason),
-                    Some(Some(Ok(mut review))) => {
-                        let (finisher, origin) = (finisher.clone(), complete(&mut review, &record));
+                    Some(Err(reason)) => Processed::dead_letter(record, reason),
+                    Some(Ok(review)) => {
+                        let (finisher, origin) = (finisher.clone(), origin(&record));
                         let reply = move |outcome| finisher.notify(ticket, finisher.finish(record, outcome));
-                        handler.handle(review, origin, Box::new(reply));
+                        handler.handle(review, origin, lease, Box::new(reply));
                         continue;
                     }
                 };
                 finisher.notify(ticket, Ok(processed));
             }
         })?;
-        Ok(processor)
+        Ok(Self { records: sender })
     }
 
-    pub fn submit(&self, ticket: Ticket, record: Record) -> Result<()> {
-        self.records.send((ticket, record)).map_err(|_| anyhow::anyhow!("the decoding thread has ended"))
+    pub fn submit(&self, ticket: Ticket, record: Record, lease: Lease) -> Result<()> {
+        self.records.send((ticket, record, lease)).map_err(|_| anyhow::anyhow!("the decoding thread has ended"))
     }
 }
 
 /// Outlasts any outage of the registry. `None` means that nobody waits for the answer any more.
-fn decode<T>(decoder: &mut Decoder, value: &[u8], owner: &Weak<T>) -> Option<Result<Review, BadRecord>> {
+fn persist<T>(lease: &Lease, health: &Arc<Health>, mut attempt: impl FnMut() -> Result<T, RegistryError>) -> Option<T> {
     let pauses =
         ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_delay(Duration::from_secs(5));
-    for pause in pauses.without_max_times().build().take_while(|_| owner.strong_count() > 0) {
-        match decoder.decode(value) {
+    let (started, mut stall) = (Instant::now(), None);
+    for pause in pauses.without_max_times().build().take_while(|_| lease.is_held()) {
+        match attempt() {
             Ok(decoded) => return Some(decoded),
             Err(error) => tracing::warn!("waiting: {error}"),
+        }
+        if started.elapsed() > LONGEST_WAIT {
+            stall.get_or_insert_with(|| health.stall());
         }
         thread::sleep(pause);
     }
     None
 }
 
-/// Gives a review that names no id or time those of its record.
-fn complete(review: &mut Review, record: &Record) -> Origin {
-    let key_as_text = |key: &[u8]| str::from_utf8(key).map_or_else(|_| hex::encode(key), str::to_owned);
-    review.id = review.id.take().or_else(|| record.key.as_deref().map(key_as_text));
-    review.timestamp = review.timestamp.take().or_else(|| from_epoch_millis(record.epoch_millis?));
-    Origin::kafka(record.source.clone(), record.value.as_deref().unwrap_or_default())
+/// `None` for a record with no value. A review that names no id or time gets those of its record.
+fn decode(decoder: &mut Decoder, record: &Record) -> Result<Option<Result<Review, BadRecord>>, RegistryError> {
+    let mut decoded = record.value_field().map(|value| decoder.decode(value)).transpose()?;
+    if let Some(Ok(review)) = &mut decoded {
+        if let (None, Some(key)) = (&review.id, record.key_field()) {
+            review.id = Some(decoder.id(key)?);
+        }
+        review.timestamp = review.timestamp.take().or_else(|| from_epoch_millis(record.epoch_millis?));
+    }
+    Ok(decoded)
+}
+
+fn origin(record: &Record) -> Origin {
+    let replay_of = record.header(header::REPLAY_OF).and_then(|place| serde_json::from_str::<Source>(place).ok());
+    let replay_of = replay_of.filter(|place| place.partition >= 0 && place.offset >= 0);
+    Origin::kafka(record.source.clone(), replay_of, record.value.as_deref().unwrap_or_default())
 }
 
 impl Finisher {
     fn finish(&self, record: Record, outcome: Result<Handled, Failure>) -> Result<Processed> {
-        let handled = match outcome {
+        let Handled { event, on_delivery } = match outcome {
             Ok(handled) => handled,
             Err(Failure::Review(cause)) => {
                 return Ok(Processed::dead_letter(record, Code::AnalysisFailed.because(cause)));
             }
             Err(Failure::Handler(error)) => return Err(error),
         };
-        let (mut values, mut bytes) = (Vec::new(), 0);
-        for value in self.encoder.encode(&handled.event) {
-            let value = value?;
-            bytes += value.len();
-            if bytes > MAX_BYTES_OF_ONE_REVIEW {
-                let cause = format!("its events come to more than {MAX_BYTES_OF_ONE_REVIEW} bytes");
-                return Ok(Processed::dead_letter(record, Code::EventTooLarge.because(cause)));
-            }
-            values.push(value);
-        }
-        Ok(Processed::analysed(record, handled, values, &self.output))
+        let review_id = event.review_id.clone();
+        let Some(values) = Values::of_event(event, &self.encoder, MAX_BYTES_OF_ONE_REVIEW)? else {
+            let cause = format!("its events come to more than {MAX_BYTES_OF_ONE_REVIEW} bytes");
+            return Ok(Processed::dead_letter(record, Code::EventTooLarge.because(cause)));
+        };
+        Ok(Processed::analysed(record, review_id, values, on_delivery, &self.output))
     }
 
     fn notify(&self, ticket: Ticket, processed: Result<Processed>) {

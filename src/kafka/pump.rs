@@ -1,6 +1,7 @@
 //! The loop that owns the consumer. It never waits for inference: everything that happens
 //! elsewhere reaches it as a notice on one channel.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -51,32 +52,38 @@ pub struct Pump {
     handover: Option<Handover>,
     last_poll: Instant,
     lag: Lag,
+    /// The offset that should come next, once a partition has given a record.
+    expected: BTreeMap<Partition, i64>,
     positions_due: Instant,
 }
 
 impl Pump {
     pub fn new(
-        connection: &Connection,
+        connection: &Arc<Connection>,
         destination: Destination,
         handler: Arc<dyn Handler>,
         watchers: Watchers,
     ) -> Result<Self> {
         let ((sender, notices), settings, now) = (unbounded(), connection.settings.clone(), Instant::now());
         let decoder = Decoder::new(Mapping(settings.input.clone()), connection.registry.clone());
-        let finisher =
-            Finisher { output: settings.output.clone(), encoder: destination.encoder, notices: sender.clone() };
+        let finisher = Finisher {
+            output: settings.output.clone(),
+            encoder: Arc::new(destination.encoder),
+            notices: sender.clone(),
+        };
         let sink =
             Sink::new(connection, watchers.clone(), [destination.events, destination.dead_letters], sender.clone())?;
         let source = Source::new(connection, &settings.input.topics, sender)?;
         Ok(Self {
             notices,
             ledger: Ledger::new(),
-            processor: Processor::start(decoder, handler.clone(), finisher, watchers.meters.decoding.clone())?,
+            processor: Processor::start(decoder, handler.clone(), finisher, watchers.clone())?,
             writer: Writer::new(settings.kafka.transaction_interval(), now),
-            outlet: KafkaOutlet::new(sink, source, handler, &settings.input, watchers.meters.clone()),
+            outlet: KafkaOutlet::new(sink, source, handler, connection.clone(), watchers.meters.clone()),
             handover: None,
             last_poll: now,
-            lag: Lag::start(connection, watchers.meters.lag.clone())?,
+            lag: Lag::start(connection, watchers.meters.clone())?,
+            expected: BTreeMap::new(),
             positions_due: now,
             settings,
             watchers,
@@ -98,7 +105,6 @@ impl Pump {
 
     /// Returns once a stop has been asked for and every record in hand is delivered.
     pub fn run(&mut self) -> Result<()> {
-        self.outlet.sink.start()?;
         while !(self.watchers.shutdown.is_requested() && self.ledger.records() == 0) {
             ensure!(
                 !self.watchers.shutdown.is_overdue(self.settings.kafka.drain_time()),
@@ -174,12 +180,15 @@ impl Pump {
             Polled::Record(record) => {
                 let partition = (record.source.topic.clone(), record.source.partition);
                 if let Some(ticket) = self.ledger.receive(&partition, record.source.offset, record.size()) {
-                    self.processor.submit(ticket, record)?;
+                    self.note_gap(partition, record.source.offset);
+                    self.processor.submit(ticket, record, self.ledger.lease(ticket))?;
                     self.keep_to_shares()?;
                 }
             }
             Polled::Assigned(partitions) => {
                 self.note_rebalance("assigned", &partitions);
+                self.outlet.sink.start()?;
+                self.expected.retain(|partition, _| !partitions.contains(partition));
                 partitions.into_iter().for_each(|partition| self.ledger.assign(partition));
             }
             Polled::Revoking { partitions, is_lost } => {
@@ -192,6 +201,14 @@ impl Pump {
             }
         }
         Ok(())
+    }
+
+    fn note_gap(&mut self, partition: Partition, offset: i64) {
+        let expected = self.expected.insert(partition.clone(), offset + 1);
+        let expected = expected.or_else(|| (offset > 0).then(|| self.outlet.source.committed(&partition))?);
+        if let Some(expected) = expected.filter(|&expected| expected < offset) {
+            self.lag.suspect(partition, expected..offset);
+        }
     }
 
     /// Gives revoked partitions up once all that was written for them is committed. Records that

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::ptr;
 
 use aspectd_core::review::Source;
+use aspectd_formats::wire::Field;
 use rdkafka::Message;
 use rdkafka::bindings::{rd_kafka_header_get_all, rd_kafka_message_headers};
 use rdkafka::message::{BorrowedMessage, OwnedHeaders};
@@ -40,8 +41,21 @@ impl Record {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.headers.iter().rfind(|(found, _)| found == name)?;
-        str::from_utf8(value.as_deref()?).ok()
+        str::from_utf8(self.header_bytes(name)?).ok()
+    }
+
+    fn header_bytes(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().rfind(|(found, _)| found == name)?.1.as_deref()
+    }
+
+    pub fn key_field(&self) -> Option<Field<'_>> {
+        let schema_header = self.header_bytes("__key_schema_id");
+        Some(Field { topic: &self.source.topic, bytes: self.key.as_deref()?, schema_header })
+    }
+
+    pub fn value_field(&self) -> Option<Field<'_>> {
+        let schema_header = self.header_bytes("__value_schema_id");
+        Some(Field { topic: &self.source.topic, bytes: self.value.as_deref()?, schema_header })
     }
 }
 

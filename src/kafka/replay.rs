@@ -123,15 +123,19 @@ impl Replay<'_> {
     }
 
     fn addressed<'a>(&'a self, original: &'a Record) -> FutureRecord<'a, [u8], [u8]> {
+        let mut headers =
+            to_kafka_headers(&original.headers).insert(Header { key: header::REPLAYED, value: Some("true") });
+        if original.header(header::REPLAY_OF).is_none() {
+            let place = serde_json::json!(original.source).to_string();
+            headers = headers.insert(Header { key: header::REPLAY_OF, value: Some(&place) });
+        }
         FutureRecord {
             topic: self.to.unwrap_or(&original.source.topic),
             partition: self.to.is_none().then_some(original.source.partition),
             key: original.key.as_deref(),
             payload: original.value.as_deref(),
             timestamp: None,
-            headers: Some(
-                to_kafka_headers(&original.headers).insert(Header { key: header::REPLAYED, value: Some("true") }),
-            ),
+            headers: Some(headers),
         }
     }
 }

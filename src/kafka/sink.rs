@@ -63,6 +63,7 @@ impl<F: Fn(&Client) -> KafkaResult<()> + Send + Sync + 'static> Step for F {}
 pub struct Sink {
     settings: Arc<StreamSettings>,
     watchers: Watchers,
+    is_started: bool,
     is_in_transaction: bool,
     producer: Arc<Client>,
     events: TopicRules,
@@ -91,6 +92,7 @@ impl Sink {
         Ok(Self {
             settings: connection.settings.clone(),
             watchers,
+            is_started: false,
             is_in_transaction: false,
             producer,
             events,
@@ -118,7 +120,7 @@ impl Sink {
                     Code::EventTooLarge,
                     &format!("{size} bytes are too many for {topic}, which takes {max_bytes}"),
                 )?;
-            } else if needs_key && processed.key.is_none() && !processed.values.is_empty() {
+            } else if needs_key && processed.key.is_none() && processed.values.count() > 0 {
                 self.fall_back(
                     processed,
                     Code::EventRejected,
@@ -139,10 +141,11 @@ impl Sink {
     }
 
     pub fn send(&self, ticket: Ticket, processed: &Processed, index: usize) -> Result<Sent> {
+        let value = processed.values.get(index)?;
         let mut record =
             BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_rules(processed).0, Box::new(ticket));
         record.key = processed.key.as_deref();
-        record.payload = processed.values[index].as_deref();
+        record.payload = value.as_deref();
         record.headers = (!processed.headers.is_empty()).then(|| to_kafka_headers(&processed.headers));
         let Err((error, _)) = self.producer.send(record) else { return Ok(Sent::Queued) };
         self.check()?;
@@ -160,8 +163,9 @@ impl Sink {
             .map_or(Ok(()), |(code, reason)| bail!("the producer has failed: {code}: {reason}"))
     }
 
-    pub fn start(&self) -> Result<()> {
-        if self.settings.kafka.transaction_interval().is_none() {
+    /// Ends the transaction of any other producer with this id, so call it only as a member of the group.
+    pub fn start(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_started, true) || self.settings.kafka.transaction_interval().is_none() {
             return Ok(());
         }
         self.insist("start transactions", |producer: &Client| producer.init_transactions(ATTEMPT))

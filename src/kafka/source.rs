@@ -16,7 +16,8 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::connection::{Connection, Reporter, create};
-use crate::failure::Permanent;
+use crate::failure::{Permanent, PlaceTaken};
+use crate::lag;
 use crate::ledger::Partition;
 use crate::notice::Notice;
 use crate::record::Record;
@@ -92,7 +93,8 @@ fn partitions(list: &TopicPartitionList) -> impl Iterator<Item = Partition> {
 
 pub struct Source {
     consumer: BaseConsumer<Callbacks>,
-    revoking: Option<TopicPartitionList>,
+    /// Whether it assigns, and its partitions. The library cannot close while it waits for the answer.
+    unanswered: Option<(bool, TopicPartitionList)>,
     is_paused: bool,
     /// These stay paused while the others are read.
     held: BTreeSet<Partition>,
@@ -108,7 +110,7 @@ impl Source {
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
         Ok(Self {
             consumer,
-            revoking: None,
+            unanswered: None,
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
@@ -128,8 +130,8 @@ impl Source {
             return Ok(None);
         };
         let partitions = partitions(&list).collect();
+        self.unanswered = Some((is_assigning, list.clone()));
         if !is_assigning {
-            self.revoking = Some(list);
             let is_lost = self.consumer.assignment_lost();
             if is_lost && self.consumer.client().fatal_error().is_none() {
                 self.session_ended = Some(Instant::now());
@@ -140,7 +142,7 @@ impl Source {
             self.member_id = self.current_member_id();
         }
         self.check_membership()?;
-        answer(&self.consumer, true, &list).context("cannot take the assigned partitions")?;
+        self.answer().context("cannot take the assigned partitions")?;
         // A partition remembers a pause from an earlier assignment.
         self.apply_pause(&list, |_| true)?;
         Ok(Some(Polled::Assigned(partitions)))
@@ -154,7 +156,7 @@ impl Source {
                 bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
             }
             (Some((Code::UnreleasedInstanceId, _)), _) => {
-                bail!("the broker holds this kafka.instance_id for another replica, or for one that has just died")
+                bail!(PlaceTaken)
             }
             (Some((code, reason)), _) => bail!("the consumer has failed: {code}: {reason}"),
             (None, Some(Code::GroupAuthorizationFailed)) => {
@@ -169,10 +171,18 @@ impl Source {
     }
 
     pub fn give_up(&mut self) -> Result<()> {
-        self.revoking
-            .take()
-            .map_or(Ok(()), |list| answer(&self.consumer, false, &list))
-            .context("cannot give up the revoked partitions")
+        self.answer().context("cannot give up the revoked partitions")
+    }
+
+    fn answer(&mut self) -> KafkaResult<()> {
+        self.unanswered.take().map_or(Ok(()), |(is_assigning, list)| answer(&self.consumer, is_assigning, &list))
+    }
+
+    /// Where the group stopped reading, if it has read and the broker says so in time.
+    pub fn committed(&self, partition: &Partition) -> Option<i64> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(&partition.0, partition.1);
+        lag::offsets(&self.consumer.committed_offsets(list, Duration::from_secs(1)).ok()?).remove(partition)
     }
 
     /// The offset after the last that was read, which may be a transaction's marker.
@@ -250,7 +260,9 @@ impl Source {
 impl Drop for Source {
     fn drop(&mut self) {
         self.consumer.context().is_closing.store(true, Ordering::Relaxed);
-        let _ = self.give_up();
+        let noted = self.consumer.context().rebalance.lock().take();
+        self.unanswered = self.unanswered.take().or(noted);
+        let _ = self.answer();
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::connection::Connection;
-use crate::failure::is_permanent;
+use crate::failure::{PlaceTaken, is_permanent};
 use crate::handler::Handler;
 use crate::meters::Watchers;
 use crate::patience::Patience;
@@ -16,7 +16,7 @@ use crate::pump::Pump;
 
 /// Runs until a shutdown is requested. Clients that fail for good, as a fenced producer does, are
 /// replaced, and the new ones go on from the committed offsets.
-pub fn run(connection: &Connection, handler: Arc<dyn Handler>, watchers: &Watchers) -> Result<()> {
+pub fn run(connection: &Arc<Connection>, handler: Arc<dyn Handler>, watchers: &Watchers) -> Result<()> {
     let timeout = Duration::from_millis(connection.settings.kafka.connect_timeout_ms.into());
     let mut patience = Patience::new(Instant::now(), timeout);
     while let Some(destination) = connect(connection, watchers, &mut patience)? {
@@ -27,10 +27,11 @@ pub fn run(connection: &Connection, handler: Arc<dyn Handler>, watchers: &Watche
         let has_settled_any = pump.has_settled_any();
         pump.close()?;
         let Err(error) = result else { break };
-        if is_permanent(&error)
-            || watchers.shutdown.is_requested()
-            || !patience.bears_failure(started, Instant::now(), has_settled_any)
-        {
+        let is_borne = match error.is::<PlaceTaken>() {
+            true => patience.bears_outage(Instant::now()),
+            false => !is_permanent(&error) && patience.bears_failure(started, Instant::now(), has_settled_any),
+        };
+        if !is_borne || watchers.shutdown.is_requested() {
             return Err(error);
         }
         tracing::warn!("reconnecting, to go on from the committed offsets: {error:#}");

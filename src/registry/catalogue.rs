@@ -61,11 +61,18 @@ impl Catalogue {
         Ok(())
     }
 
-    /// Keeps the newest `keep`, the live version and the one before it. Gives the others.
-    pub fn prune(&mut self, keep: usize) -> Vec<Version> {
+    /// What was live before the live version, back to the last one that no gate judged: the newest first.
+    pub fn forerunners(&self) -> impl Iterator<Item = &str> {
+        let is_gated = |name: &String| self.find(name).is_ok_and(|version| version.passed_gate == Some(true));
+        self.promoted.windows(2).rev().take_while(move |pair| is_gated(&pair[1])).map(|pair| pair[0].as_str())
+    }
+
+    /// Keeps the newest `keep`, the live version, the one before it, and those that are spared. Gives the others.
+    pub fn prune(&mut self, keep: usize, is_spared: &impl Fn(&Version) -> bool) -> Vec<Version> {
         let needed = &self.promoted[self.promoted.len().saturating_sub(2)..];
         let old = ..self.versions.len().saturating_sub(keep);
-        let pruned: Vec<_> = self.versions.extract_if(old, |old| !needed.contains(&old.version)).collect();
+        let pruned: Vec<_> =
+            self.versions.extract_if(old, |old| !needed.contains(&old.version) && !is_spared(old)).collect();
         self.promoted.retain(|version| pruned.iter().all(|gone| gone.version != *version));
         self.promoted.dedup();
         pruned
@@ -106,9 +113,18 @@ mod tests {
     }
 
     #[test]
+    fn a_version_that_someone_chose_by_hand_starts_a_new_line_of_forerunners() {
+        let mut catalogue = catalogue(&["a", "b", "c", "d"], &["a", "b", "c", "d"]);
+        assert_eq!(catalogue.forerunners().count(), 0);
+        catalogue.versions[2..].iter_mut().for_each(|version| version.passed_gate = Some(true));
+        assert_eq!(Vec::from_iter(catalogue.forerunners()), ["c", "b"]);
+    }
+
+    #[test]
     fn pruning_spares_the_live_version_and_its_fallback() {
         let mut catalogue = catalogue(&["a", "b", "c", "d", "e"], &["a", "b", "c"]);
-        assert_eq!(catalogue.prune(1), [version("a", ""), version("d", "")]);
+        assert_eq!(catalogue.prune(1, &|old| old.version == "d"), [version("a", "")]);
+        assert_eq!(catalogue.prune(1, &|_| false), [version("d", "")]);
         assert_eq!(catalogue.promoted, ["b", "c"]);
         assert_eq!(catalogue.versions.len(), 3);
     }

@@ -103,6 +103,14 @@ impl Registry {
         Ok(self.0.get(&version.file(REPORT))?.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
+    /// Fails as publishing would, as in a folder that has no hard links.
+    pub fn try_writing(&self) -> Result<()> {
+        let name = format!("claims/trial-{}", random_id());
+        let advice = "nothing can be published; a folder needs hard links, so on Azure use an az:// URL";
+        self.0.create(&name, Vec::new()).context(advice)?;
+        Ok(self.0.delete(&name)?)
+    }
+
     /// `gate` is the retraining gate's verdict and report.
     pub fn publish(&self, bundle: &Bundle, gate: Option<(bool, Vec<u8>)>, author: &Author) -> Result<()> {
         let (name, manifest) = (&bundle.manifest.version, bundle.manifest_bytes()?);
@@ -153,10 +161,10 @@ impl Registry {
     }
 
     /// Also deletes what crashed uploads and prunes left behind.
-    pub fn prune(&self, keep: usize, author: &Author) -> Result<Vec<String>> {
+    pub fn prune(&self, keep: usize, is_spared: impl Fn(&Version) -> bool, author: &Author) -> Result<Vec<String>> {
         let mut pruned = Vec::new();
         let names = self.change(Action::Prune, author, |catalogue| {
-            pruned = catalogue.prune(keep);
+            pruned = catalogue.prune(keep, &is_spared);
             Ok(pruned.iter().map(|version| version.version.clone()).collect())
         })?;
         let (objects, kept) = (self.0.list("versions")?, self.catalogue()?.versions);

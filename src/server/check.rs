@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use aspectd_inference::engine::Engine;
 use aspectd_inference::runtime::Runtime;
 use aspectd_inference::{Bundle, Device, ModelSettings, agreement};
-use aspectd_kafka::{Connection, Probe};
+use aspectd_kafka::{Connection, Probe, check_compaction};
 use aspectd_registry::chosen_bundle;
 
 use crate::settings::DaemonSettings;
@@ -35,7 +35,7 @@ impl Report {
 pub fn run(settings: &DaemonSettings) -> Result<bool> {
     let connection = Connection::new(&settings.stream)?;
     connection.try_clients()?;
-    http::token(&settings.http)?;
+    http::check(&settings.http)?;
     let mut report = Report { is_clean: true };
     report.line("ok", "settings", "valid");
     check_models(&mut report, &settings.model);
@@ -43,7 +43,12 @@ pub fn run(settings: &DaemonSettings) -> Result<bool> {
         report.check("held-out sets", plan.check(), |names| names.join(", "));
     }
     match report.check("broker", Probe::connect(&connection), |_| settings.stream.kafka.brokers.join(",")) {
-        Some(probe) => check_topics(&mut report, &probe, settings),
+        Some(probe) => {
+            check_topics(&mut report, &probe, settings);
+            if let Err(error) = check_compaction(&connection) {
+                report.check::<()>("output topic", Err(error), |()| String::new());
+            }
+        }
         None => report.line("skip", "topics", "need the broker"),
     }
     if let Some(registry) = &connection.registry {

@@ -26,7 +26,7 @@ const TIME_TO_CLOSE: Duration = Duration::from_secs(15);
 /// Serves until `shutdown` is requested, as a signal does, or until it cannot go on.
 pub fn run(settings: &DaemonSettings, shutdown: &Shutdown) -> Result<()> {
     let DaemonSettings { stream, model, taxonomy, retrain, .. } = settings;
-    let connection = Connection::new(stream)?;
+    let connection = Arc::new(Connection::new(stream)?);
     // A wrong recipe is an error now, and not at three in the morning.
     let evaluation = settings.plan()?.zip(settings.evaluate.schedule.clone());
 

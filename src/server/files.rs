@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
+use aspectd_core::review::Lease;
 use aspectd_core::taxonomy::Taxonomy;
 use aspectd_formats::OutputSettings;
 use aspectd_formats::files::{Entries, Entry};
@@ -39,7 +40,7 @@ fn feed(mut entries: Entries, analyzer: &Analyzer, slots: &Sender<Slot>) -> Resu
     entries.try_for_each(|entry| match entry {
         Ok(Entry { review, origin, place, bytes }) => {
             let (reply, outcome) = bounded(1);
-            analyzer.submit(review, origin, move |outcome| drop(reply.send(outcome)));
+            analyzer.submit(review, origin, Lease::default(), move |outcome| drop(reply.send(outcome)));
             slots.send(Slot::Review { place, outcome })?;
             (0..bytes / SLOT_BYTES).try_for_each(|_| slots.send(Slot::Filler))
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aspectd_core::review::{Origin, Review};
+use aspectd_core::review::{Lease, Origin, Review};
 use aspectd_inference::engine::EngineError;
 use aspectd_inference::{Analysed, Analyzer};
 use aspectd_kafka::{Failure, Handled, Handler, Reply};
@@ -18,9 +18,9 @@ pub struct StreamHandler {
 }
 
 impl Handler for StreamHandler {
-    fn handle(&self, review: Review, origin: Origin, reply: Reply) {
+    fn handle(&self, review: Review, origin: Origin, lease: Lease, reply: Reply) {
         let (content, insights) = (self.content.clone(), self.insights.clone());
-        self.analyzer.submit(review, origin, move |outcome| {
+        self.analyzer.submit(review, origin, lease, move |outcome| {
             reply(match outcome {
                 Ok(analysed) => Ok(handled(analysed, content, insights)),
                 Err(EngineError::Review(cause)) => Err(Failure::Review(cause)),

@@ -49,6 +49,12 @@ pub struct HttpSettings {
     pub token: Option<Secret>,
     /// A file that holds the token
     pub token_file: Option<PathBuf>,
+    /// Lets them be served with no token on an address that is not loopback
+    pub public: bool,
+    /// A PEM certificate chain, with which all routes are served over TLS. It is read at the start
+    pub tls_cert_file: Option<PathBuf>,
+    /// Its PEM key
+    pub tls_key_file: Option<PathBuf>,
     /// The largest request
     pub max_body_bytes: NonZeroUsize,
     /// The most reviews in one request
@@ -63,6 +69,10 @@ impl HttpSettings {
         check([
             (!has_port, "http.listen must be a host and a port, such as 0.0.0.0:9464"),
             (self.token.is_some() && self.token_file.is_some(), "set http.token or http.token_file, not both"),
+            (
+                self.tls_cert_file.is_some() != self.tls_key_file.is_some(),
+                "http.tls_cert_file and http.tls_key_file go together",
+            ),
             (self.max_concurrent_requests == 0, "http.max_concurrent_requests must be at least 1"),
         ])
     }
@@ -75,6 +85,9 @@ impl Default for HttpSettings {
             api: false,
             token: None,
             token_file: None,
+            public: false,
+            tls_cert_file: None,
+            tls_key_file: None,
             max_body_bytes: const { NonZeroUsize::new(1 << 20).unwrap() },
             max_reviews: const { NonZeroUsize::new(256).unwrap() },
             max_concurrent_requests: 8,

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::version::Version;
+
 const REVIEWS_KEPT: usize = 2000;
 const MENTIONS_KEPT: usize = 16;
 const OPINIONS_KEPT: usize = 3;
@@ -34,6 +36,8 @@ pub struct Digest {
     /// The hash of the Kafka key, by which a tombstone takes the review off the page.
     #[serde(skip)]
     key: Option<String>,
+    #[serde(skip)]
+    version: Option<Version>,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -69,7 +73,11 @@ impl Quote {
             )),
             term: clipped(span.of(text), NAME_CHARS),
             after: clipped(text.get(span.end..sentence.end).unwrap_or_default(), CONTEXT_CHARS),
-            opinions: found.opinions_of(span).take(OPINIONS_KEPT).map(|words| clipped(words.of(text), NAME_CHARS)).collect(),
+            opinions: found
+                .opinions_of(span)
+                .take(OPINIONS_KEPT)
+                .map(|words| clipped(words.of(text), NAME_CHARS))
+                .collect(),
         };
         found.aspects.iter().chain(&found.implicit).take(MENTIONS_KEPT).map(quote).collect()
     }
@@ -97,6 +105,7 @@ impl Digest {
             mentions: mentions.collect(),
             overall: event.overall,
             key: None,
+            version: Version::of(event.review_id.as_deref(), event.source.as_ref(), event.replay_of.as_ref()),
         }
     }
 }
@@ -149,6 +158,15 @@ impl Insights {
         review.mentions.shrink_to_fit();
         review.mentions.sort_by_key(|mention| mention.start);
         let mut reviews = self.0.lock();
+        if let Some(new) = &review.version
+            && let Some(at) =
+                reviews.iter().position(|kept| kept.version.as_ref().is_some_and(|old| old.review == new.review))
+        {
+            if reviews[at].version.as_ref().is_some_and(|old| old.offset > new.offset) {
+                return;
+            }
+            reviews.remove(at);
+        }
         reviews.truncate(REVIEWS_KEPT - 1);
         reviews.push_front(review);
     }
@@ -226,8 +244,7 @@ mod tests {
         for number in 0..REVIEWS_KEPT + 10 {
             let found = Findings::of_aspects(vec![aspect; if number < REVIEWS_KEPT { 0 } else { 100 }]);
             let quotes = Quote::all(&text, &found);
-            let analysis =
-                Analysis { found, lang: "fr".to_owned(), model: String::new() };
+            let analysis = Analysis { found, lang: "fr".to_owned(), model: String::new() };
             let event =
                 ReviewEvent::new(&Review::from_text(&text), &analysis, Origin::numbered(1, b""), EventShape::default());
             insights.add(Digest::new(&event, quotes, [].into_iter()), Some(number.to_string().as_bytes()));

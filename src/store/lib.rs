@@ -2,6 +2,7 @@
 
 pub mod insights;
 pub mod report;
+mod version;
 
 /// What the page and the report share.
 pub const STYLE: &str = include_str!("style.css");

@@ -1,5 +1,8 @@
 //! Writes the files that a user names.
 
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +20,23 @@ pub fn ensure_apart(flag: &str, out: Option<&Path>, inputs: &[PathBuf]) -> Resul
 /// To standard output if there is no file.
 pub fn write(file: Option<&Path>, content: &[u8]) -> Result<()> {
     match file {
-        Some(file) => std::fs::write(file, content).with_context(|| format!("cannot write {}", file.display())),
-        None => Ok(std::io::Write::write_all(&mut std::io::stdout(), content)?),
+        Some(file) => replace(file, content).with_context(|| format!("cannot write {}", file.display())),
+        None => Ok(io::stdout().write_all(content)?),
     }
+}
+
+/// A failure leaves the earlier file whole.
+fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
+    let earlier = file.metadata().ok();
+    // A pipe or a device, such as /dev/stdout, cannot be replaced.
+    if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+        return fs::write(file, content);
+    }
+    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    let mut builder = tempfile::Builder::new();
+    let mut draft = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(file.parent().unwrap_or(&file))?;
+    earlier.map_or(Ok(()), |earlier| draft.as_file().set_permissions(earlier.permissions()))?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(file).map(drop)?)
 }

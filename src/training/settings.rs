@@ -52,6 +52,8 @@ pub struct RetrainSettings {
     pub tolerance: f64,
     /// How many times slower than the live model a candidate may be
     pub max_slowdown: f64,
+    /// A cycle prunes the versions that cycles made, down to this many of the newest; 0 prunes none
+    pub keep_versions: usize,
 }
 
 impl Default for RetrainSettings {
@@ -68,6 +70,7 @@ impl Default for RetrainSettings {
             approval: Approval::Automatic,
             tolerance: 1.0,
             max_slowdown: 1.5,
+            keep_versions: 10,
         }
     }
 }

@@ -17,9 +17,10 @@ fn a_review_becomes_the_documented_event() {
     assert!(event["aspects"][0]["confidence"].take().as_f64().unwrap() > 0.5);
     event["event_id"].take();
     let manifest: Value = serde_json::from_slice(&fs::read(project("models/default/manifest.json")).unwrap()).unwrap();
-    let aspect = json!({"term": "service", "start": 3, "end": 10, "polarity": "negative", "confidence": null, "sentence": {"start": 0, "end": 22}, "category": null});
+    let aspect = json!({"term": "service", "start": 3, "end": 10, "polarity": "negative", "confidence": null, "sentence": {"start": 0, "end": 22}, "category": null,
+        "opinions": [{"term": "lent", "start": 17, "end": 21}]});
     let expected = json!({"schema": "aspectd.review/1", "event_id": null, "review_id": "r-1042", "lang": "fr", "model": manifest["version"],
-        "offset_unit": "codepoint", "aspects": [aspect], "timestamp": "2026-03-01T19:30:00Z", "meta": {"store": "lyon-2"}});
+        "offset_unit": "codepoint", "aspects": [aspect], "implicit": [], "overall": "negative", "timestamp": "2026-03-01T19:30:00Z", "meta": {"store": "lyon-2"}});
     assert_eq!(*event, expected);
 }
 

@@ -1,7 +1,8 @@
 //! `POST /v1/analyze`, on a daemon that also reads Kafka.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
@@ -29,7 +30,8 @@ fn the_api_gives_the_events_of_analyze_and_says_why_it_refuses() {
     let mut daemon = start(&topics, &[&limits[..], &["http.token=s3cret", &taxonomy]].concat());
     let url = daemon.url("/v1/analyze");
 
-    let reviews = [json!({"id": 1, "text": "Les serveurs sont adorables."}), json!({"text": "", "meta": {"a": 1}})];
+    let reviews =
+        [json!({"id": 1, "text": "Les serveurs sont adorables."}), json!({"id": 2, "text": "", "meta": {"a": 1}})];
     let mut analyze = aspectd();
     analyze.arg("analyze").arg("--config").arg(project("config/restaurants.toml"));
     let expected = run(&mut analyze, json_lines(reviews.clone())).ok().events();
@@ -98,4 +100,68 @@ fn kafka_traffic_goes_on_while_the_api_is_never_idle() {
         daemon.catch_up(&topics);
         is_done.store(true, Ordering::Relaxed);
     });
+}
+
+#[test]
+fn off_loopback_the_api_needs_a_token_or_to_be_called_public() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let open = ["http.api=true", "http.listen=0.0.0.0:0"];
+    for command in ["check", "run"] {
+        run(&mut topics.command(command, &open), "").ends(2, &["http.token", "http.public"]);
+    }
+    run(&mut topics.command("check", &[open[0], open[1], "http.public=true"]), "").ok();
+}
+
+#[test]
+fn silent_connections_do_not_crowd_out_a_probe() {
+    let daemon = start(&Topics::new(Broker::shared(), 1), &[]);
+    let address = daemon.url("").replace("http://", "");
+    let mut silent = Vec::from_iter((0..300).map(|_| TcpStream::connect(&address).unwrap()));
+    assert!(daemon.get("/healthz").is_some());
+    silent[0].set_nonblocking(true).unwrap();
+    assert_eq!(silent[0].read(&mut [0]).unwrap(), 0, "the oldest has been closed");
+}
+
+#[test]
+fn with_a_certificate_every_route_is_served_over_tls() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "openssl ecparam -genkey -noout -name prime256v1 -out key &&
+        openssl req -x509 -key key -subj /CN=aspectd -addext subjectAltName=IP:127.0.0.1 -out crt";
+    run(Command::new("bash").args(["-c", script]).current_dir(&folder), "").ok();
+    let [crt, key] = ["crt", "key"].map(|name| folder.path().join(name).display().to_string());
+    let topics = Topics::new(Broker::shared(), 1);
+    let settings =
+        [format!("http.tls_cert_file={crt}"), format!("http.tls_key_file={key}"), format!("http.tls_key_file={crt}")];
+    run(&mut topics.command("check", &[&settings[0], &settings[2]]), "").ends(2, &["http.tls_key_file"]);
+    let mut daemon = Daemon::start(&topics, &[&settings[0], &settings[1]]);
+    daemon.wait_until("it answers over TLS", |daemon| {
+        let mut client = Command::new("openssl");
+        client.args([
+            "s_client",
+            "-quiet",
+            "-verify_return_error",
+            "-CAfile",
+            &crt,
+            "-connect",
+            &daemon.url("").replace("http://", ""),
+        ]);
+        run(&mut client, "GET /readyz HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n").stdout.ends_with("ok\n")
+    });
+    assert!(daemon.get("/readyz").is_none());
+}
+
+#[test]
+fn an_edited_review_counts_once_on_the_page_and_a_replay_of_its_older_text_changes_nothing() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let version = |text: &str| Message::new(json!({"id": 1, "text": text}).to_string());
+    let place = json!({"topic": topics.input, "partition": 0, "offset": 0}).to_string();
+    let old = version("The soup was terrible.");
+    topics.produce([old.clone(), version("The soup was delicious."), old.with_header("aspectd.replay.of", &place)]);
+    let mut daemon = start(&topics, &[]);
+    daemon.catch_up(&topics);
+    let insights: Value = serde_json::from_str(&daemon.get("/v1/insights").unwrap()).unwrap();
+    assert_eq!([&insights["reviews"], &insights["praised"]["terms"][0]["counts"]["positive"]], [1, 1]);
+    let events = json_lines(topics.read(&topics.output).iter().map(Message::json));
+    run(aspectd().args(["report", "-"]), events)
+        .ends(0, &["<b>1</b> reviews", "<b>100%</b> + positive", "review id: 2."]);
 }

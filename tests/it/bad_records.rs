@@ -150,6 +150,8 @@ fn replay_sends_each_dead_letter_back_once_and_fetches_omitted_originals() {
     topics.produce(originals.clone());
     Daemon::start(&topics, &[]).catch_up(&topics);
 
+    let input = topics.input.clone();
+    let place = |offset: usize| json!({"topic": input, "partition": 0, "offset": offset});
     let replay = |arguments: &[&str]| run(topics.command("replay", &[]).args(arguments), "").ok().stdout;
     assert_eq!(
         replay(&["--dry-run"]).split_whitespace().collect::<Vec<_>>().join(" "),
@@ -158,10 +160,35 @@ fn replay_sends_each_dead_letter_back_once_and_fetches_omitted_originals() {
     assert!(replay(&[]).contains("2 replayed") && replay(&[]).contains("0 replayed"));
     assert_eq!(
         topics.read(&topics.input)[2..],
-        originals.map(|original| original.with_header("aspectd.replayed", "true"))
+        [0, 1].map(|offset| originals[offset]
+            .clone()
+            .with_header("aspectd.replayed", "true")
+            .with_header("aspectd.replay.of", &place(offset).to_string()))
     );
 
     topics.output = Topics::new(Broker::shared(), 1).output;
     Daemon::start(&topics, &["input.text_fields=text,body"]).catch_up(&topics);
     assert_eq!(ids(&topics), ["0", "20"]);
+    assert_eq!(topics.read(&topics.output)[1].json()["replay_of"], place(1));
+}
+
+#[test]
+fn a_bad_stretch_of_a_topic_is_got_past_without_a_person() {
+    for (delivery, good_ones) in DELIVERIES.into_iter().zip([300..350, 0..50]) {
+        let topics = Topics::new(Broker::shared(), 1);
+        topics.produce(
+            (0..350).map(|id| if good_ones.contains(&id) { Message::review(id) } else { Message::new("junk") }),
+        );
+        Daemon::start(&topics, &[delivery]).catch_up(&topics);
+        assert_eq!((ids(&topics).len(), topics.read(&topics.dead_letters).len()), (50, 300));
+    }
+}
+
+#[test]
+fn aspect_events_are_refused_a_compacted_topic() {
+    let topics = Topics::with_output_settings(Broker::shared(), 1, &[("cleanup.policy", "compact")]);
+    for (command, status) in [("check", 1), ("run", 2)] {
+        run(&mut topics.command(command, &["output.events=aspect"]), "")
+            .ends(status, &["is compacted", "output.events"]);
+    }
 }

@@ -173,3 +173,34 @@ fn check_and_run_name_a_missing_topic_or_broker() {
         with(&nobody).ends(1, &["cannot reach a Kafka broker at 127.0.0.1", "Connection refused"]);
     }
 }
+
+#[test]
+fn under_kip_848_a_second_replica_with_one_id_waits_and_leaves_the_first_alone() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let settings = [DELIVERIES[1], "kafka.instance_id=a", "kafka.consumer_properties.group_protocol=consumer"];
+    let mut first = Daemon::start(&topics, &settings);
+    first.wait_until("it has joined", |daemon| daemon.metric("aspectd_assigned_partitions") == 1);
+    let mut second = Daemon::start(&topics, &settings);
+    second.wait_until("it has been refused twice", |daemon| daemon.metric("aspectd_reconnections_total") > 1);
+    topics.produce((0..10).map(Message::review));
+    first.catch_up(&topics);
+    assert_eq!(first.metric("aspectd_reconnections_total"), 0);
+    first.stop();
+    topics.produce((10..20).map(Message::review));
+    second.catch_up(&topics);
+    assert_eq!(ids(&topics).len(), 20);
+}
+
+#[test]
+fn records_that_retention_took_before_they_were_read_are_counted() {
+    let topics = Topics::new(Broker::shared(), 1);
+    topics.produce((0..3).map(Message::review));
+    let mut daemon = Daemon::start(&topics, &[]);
+    daemon.catch_up(&topics);
+    daemon.stop();
+    topics.produce((3..12).map(Message::review));
+    topics.expire_before(10);
+    let mut daemon = Daemon::start(&topics, &[]);
+    daemon.wait_until("the loss is counted", |daemon| daemon.metric("aspectd_expired_records_total") == 7);
+    assert!(daemon.log().contains("offsets 3 to 9 of"));
+}

@@ -4,8 +4,8 @@ use std::fs;
 
 use aspectd::settings::Settings;
 use aspectd_core::text::spelling;
-use aspectd_training::corpus;
 use aspectd_formats::{EventKind, schemas};
+use aspectd_training::corpus;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 

@@ -12,6 +12,7 @@ mod files;
 mod generated;
 mod kinds;
 mod monitoring;
+mod opinions;
 mod references;
 mod registry;
 mod released;

@@ -43,3 +43,28 @@ fn lists_in_meta_count_by_item_and_a_placeholder_time_is_no_time() {
     events[1]["meta"] = Value::Null;
     report(json_lines(events)).ends(0, &["By tags", "first-visit", "birthday", "By day", "have no timestamp"]);
 }
+
+#[test]
+fn equal_lines_of_two_exports_are_two_reviews_and_a_second_run_adds_none() {
+    let analyze =
+        |rows: &str| run(aspectd().arg("analyze"), format!("rating,text\n5,Lovely tea\n{rows}\n")).ok().stdout;
+    report(["1,Cold soup", "2,Rude waiter", "1,Cold soup"].map(analyze).concat()).ends(0, &["<b>4</b> reviews"]);
+}
+
+#[test]
+fn a_write_that_fails_leaves_the_earlier_report_whole() {
+    let (folder, lines) = (tempfile::tempdir().unwrap(), json_lines(events("review")));
+    let write = |limit: &str| {
+        let script = format!("trap '' XFSZ; ulimit -f {limit}; exec \"$0\" report - --out page.html");
+        let mut bash = std::process::Command::new("bash");
+        run(
+            bash.args(["-c", &script, env!("CARGO_BIN_EXE_aspectd")]).current_dir(&folder),
+            lines.lines().next().unwrap(),
+        )
+    };
+    write("unlimited").ok();
+    let earlier = std::fs::read(folder.path().join("page.html")).unwrap();
+    write("2").ends(1, &["cannot write page.html"]);
+    assert!(std::fs::read(folder.path().join("page.html")).unwrap() == earlier);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}

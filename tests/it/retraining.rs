@@ -8,7 +8,9 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Broker, Daemon, Message, Registry, Topics, aspectd, eventually, json_lines, project, run};
+use crate::support::{
+    Broker, Daemon, Message, Registry, Topics, aspectd, bundle, eventually, json_lines, project, run, variables,
+};
 
 const TAUGHT: [&str; 10] = ["soup", "bread", "steak", "waiter", "wine", "music", "salad", "pasta", "beer", "cake"];
 const UNSEEN: [&str; 4] = ["pizza", "coffee", "fish", "staff"];
@@ -106,6 +108,7 @@ fn a_scheduled_cycle_learns_corrections_and_one_on_wrong_labels_is_rejected() {
     assert_eq!(report["corrections"], json!({"superseded": 20, "withdrawn": 1, "unreadable": 0}));
     assert_eq!([&report["data"]["corrections"]["examples"], &report["data"]["corrections"]["held_out"]], [21, 2]);
     assert_eq!(report["data"]["recent"]["examples"], 1, "the reviews all have one text");
+    assert_eq!(report["shadow"]["languages"]["en"]["same"], 1);
     replicas[0].catch_up(topics);
     let ids: BTreeSet<_> = topics.read(&topics.output).iter().map(|event| event.review_id().parse().unwrap()).collect();
     assert_eq!(ids, (0..sent).collect());
@@ -136,6 +139,12 @@ fn a_cycle_that_is_killed_at_any_stage_changes_nothing_and_the_next_waits_for_ap
         child.wait().unwrap();
         assert_eq!(shop.registry.live(), None, "{stage}");
     }
+    // A passing fault of the registry costs no training either.
+    let in_the_way = shop.registry.path("versions");
+    let _ = fs::remove_dir_all(&in_the_way);
+    fs::write(&in_the_way, "").unwrap();
+    run(&mut shop.retrain(&[]), "").ends(1, &["cannot use the model registry"]);
+    fs::remove_file(in_the_way).unwrap();
     let ran = run(&mut shop.retrain(&["retrain.approval=manual"]), "").ends(0, &["already trained", "waits for"]);
     assert_eq!(shop.registry.live(), None);
     shop.registry.models(&["promote", ran.stdout.trim()]).ok();
@@ -146,6 +155,43 @@ fn a_cycle_that_is_killed_at_any_stage_changes_nothing_and_the_next_waits_for_ap
     fs::write(&test, json_lines(slang(&["rice"], ["positive", "negative"]))).unwrap();
     let settings = [format!("retrain.held_out={}", moved.display()), format!("retrain.test={}", test.display())];
     run(&mut shop.retrain(&[&settings[0], &settings[1]]), "").ends(0, &["nothing has changed"]);
+}
+
+#[test]
+fn a_candidate_that_beats_the_live_model_is_still_held_to_the_best_before_it() {
+    let registry = Registry::in_a_folder();
+    let dull = |name| bundle(name, |manifest| manifest["decoding"]["outside_bias"] = 50.into());
+    for bundle in [dull("stale"), bundle("best", |_| {}), dull("live")] {
+        let version = registry.publish(&bundle);
+        (version != "stale").then(|| registry.models(&["promote", &version]).ok());
+    }
+    // As if cycles had made the two that find nothing.
+    let last = registry.path("log/0000000005.json");
+    let mut entry: Value = serde_json::from_slice(&fs::read(&last).unwrap()).unwrap();
+    [0, 2].into_iter().for_each(|index| entry["catalogue"]["versions"][index]["passed_gate"] = true.into());
+    fs::write(last, entry.to_string()).unwrap();
+
+    let folder = tempfile::tempdir().unwrap();
+    let plain = |opening: &str, meanings| {
+        let lines = json_lines(slang(&TAUGHT, meanings));
+        lines.replace("zorpy", "good").replace("blick", "awful").replace("The ", opening)
+    };
+    let right = ["positive", "negative"];
+    fs::write(folder.path().join("right.jsonl"), plain("Our ", right) + &plain("My ", right)).unwrap();
+    fs::write(folder.path().join("wrong.jsonl"), plain("The ", ["negative", "positive"])).unwrap();
+    let recipe = format!("retrain.recipe={}", project("config/recipes/smoke-retrain.toml").display());
+    let own = ["retrain.held_out=right.jsonl", "retrain.corrections_files=wrong.jsonl", "retrain.sample_size=0"];
+    let settings =
+        registry.settings(&[&own[..], &[&recipe, "retrain.keep_versions=1", "retrain.max_slowdown=1000"]].concat());
+    let mut retrain = aspectd();
+    retrain.arg("retrain").envs(variables(&settings)).env("OMP_NUM_THREADS", "1").current_dir(&folder);
+    let ran = run(&mut retrain, "").ends(3, &["on own-dev against best, en loses"]);
+    assert!(!ran.stderr.contains("the main score"));
+    let kept = registry.json(&["list", "--json"])["versions"].take();
+    assert_eq!(
+        Vec::from_iter(kept.as_array().unwrap().iter().map(|one| &one["version"])),
+        ["best", "live", ran.stdout.trim()]
+    );
 }
 
 #[test]
@@ -172,9 +218,8 @@ fn the_least_confident_reviews_come_out_ready_to_correct() {
     let (samples, topics) = (project("config/sample-reviews.jsonl"), Topics::new(Broker::shared(), 2));
     let mut events = run(aspectd().arg("analyze").arg(&samples), "").ok().events();
     let weakest = |event: &Value| {
-        let confidences =
-            event["aspects"].as_array().unwrap().iter().map(|aspect| aspect["confidence"].as_f64().unwrap());
-        confidences.fold(f64::INFINITY, f64::min)
+        let found = ["aspects", "implicit"].into_iter().flat_map(|list| event[list].as_array().unwrap());
+        found.map(|aspect| aspect["confidence"].as_f64().unwrap()).reduce(f64::min).unwrap_or(0.4)
     };
     events.sort_by(|a, b| weakest(a).total_cmp(&weakest(b)));
     topics.produce(fs::read_to_string(&samples).unwrap().lines().map(Message::new));

@@ -134,7 +134,8 @@ fn an_upgrade_keeps_the_released_schema_where_the_registry_takes_no_other() {
     let (url, registry) = serve();
     let topics = Topics::new(Broker::shared(), 1);
     let address = format!("schema_registry.url={url}");
-    let settings = [&*address, "schema_registry.username=app", "schema_registry.password=hunter2", "output.format=avro"];
+    let settings =
+        [&*address, "schema_registry.username=app", "schema_registry.password=hunter2", "output.format=avro"];
     let register = |schema: String| {
         let mut registry = registry.lock().unwrap();
         registry.schemas = vec![json!({"schema": schema})];
@@ -152,4 +153,30 @@ fn an_upgrade_keeps_the_released_schema_where_the_registry_takes_no_other() {
     let written = hex::encode(topics.read(&topics.output).remove(0).value.unwrap()) + "\n";
     let event: Value = serde_json::from_str(&confluent_client("avro", &url, written)).unwrap();
     assert_eq!(event["aspects"][0]["term"], "soup");
+}
+
+#[test]
+fn schemas_are_found_by_context_and_by_header_and_a_forbidden_id_is_a_dead_letter() {
+    let schema = |avro: Value| (StatusCode::OK, json!({"schema": avro.to_string()}).to_string());
+    let record =
+        move |field| schema(json!({"type": "record", "name": "R", "fields": [{"name": field, "type": "string"}]}));
+    let url = serve_http(axum::Router::new().fallback(move |uri: Uri| async move {
+        match (uri.path(), uri.query()) {
+            ("/schemas/types", _) => (StatusCode::OK, "[]".to_owned()),
+            ("/schemas/ids/1", Some(query)) if query.ends_with("value") => record("text"),
+            ("/schemas/ids/1", Some(_)) => schema(json!("string")),
+            ("/schemas/ids/1", None) => record("of_another_context"),
+            ("/schemas/guids/41414141-4141-4141-4141-414141414141", _) => record("text"),
+            _ => (StatusCode::FORBIDDEN, json!({"error_code": 403}).to_string()),
+        }
+    }));
+    let topics = Topics::new(Broker::shared(), 1);
+    topics.produce([
+        Message::new(b"\0\0\0\0\x09\x08Good"),
+        Message::new(b"\0\0\0\0\x01\x08Good").keyed(b"\0\0\0\0\x01\x06r-1"),
+        Message::new(b"\x08Good").keyed(7_u64.to_be_bytes()).with_header("__value_schema_id", "\x01AAAAAAAAAAAAAAAA"),
+    ]);
+    Daemon::start(&topics, &[&format!("schema_registry.url={url}")]).catch_up(&topics);
+    assert_eq!(Vec::from_iter(topics.read(&topics.output).iter().map(Message::review_id)), ["r-1", "0000000000000007"]);
+    assert_eq!(topics.read(&topics.dead_letters)[0].headers["aspectd.error.code"], "unknown_schema");
 }

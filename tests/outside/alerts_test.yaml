@@ -125,6 +125,21 @@ tests:
               summary: 6% of the records become dead letters.
               runbook: docs/runbook.md#aspectddeadletters
 
+  - name: expired reviews
+    interval: 1m
+    input_series:
+      - {series: 'aspectd_expired_records_total{job="from-the-start"}', values: 7+0x90}
+      - {series: 'aspectd_expired_records_total{job="none"}', values: 0+0x90}
+    alert_rule_test:
+      - alertname: AspectdReviewsExpired
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: from-the-start, severity: critical}
+            exp_annotations:
+              summary: Retention has deleted records before they were read.
+              runbook: docs/runbook.md#aspectdreviewsexpired
+      - {alertname: AspectdReviewsExpired, eval_time: 80m, exp_alerts: []}
+
   - name: a refused model
     interval: 1m
     input_series:

@@ -103,6 +103,7 @@ def test_the_chart_lints_and_fits_the_schemas_of_old_and_new_kubernetes(helm, ex
         ("config: {kafka: {properties: {sasl.password: a}}}", "sasl.password"),
         ("config: {model: {registry_options: {aws_secret_access_key: a}}}", "secret_access_key"),
         ("config: {http: {token: a}}", "http.token"),
+        ("config: {http: {api: true}}", "config.http.public"),
         ("config: {http: {listen: '127.0.0.1:9464'}}", "listen"),
         ("config: {retrain: {schedule: '0 3 * * *'}}", "retrain.enabled"),
         ("config: {evaluate: {schedule: '0 3 * * *'}}", "retrain.data.existingClaim"),
@@ -118,6 +119,17 @@ def test_a_wrong_value_is_refused_by_name(helm, values, named):
     result = helm.run(["template"], yaml.safe_load(values))
     assert result.returncode != 0
     assert named in result.stderr
+
+
+def test_probes_and_scrapes_follow_tls_and_pods_ask_for_their_azure_identity(helm):
+    http = {"tls_cert_file": "/run/secrets/tls/tls.crt", "tls_key_file": "/run/secrets/tls/tls.key"}
+    account = {"annotations": {"azure.workload.identity/client-id": "a"}}
+    found = helm.render(EVERYTHING | {"config": {"http": http}, "serviceAccount": account})
+    pod = found["StatefulSet"]["spec"]["template"]
+    assert pod["spec"]["containers"][0]["livenessProbe"]["httpGet"]["scheme"] == "HTTPS"
+    assert found["ServiceMonitor"]["spec"]["endpoints"][0]["scheme"] == "https"
+    for template in (pod, found["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]):
+        assert template["metadata"]["labels"]["azure.workload.identity/use"] == "true"
 
 
 def test_settings_keep_their_types_and_lose_their_nulls(helm):

@@ -90,6 +90,19 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the records become dead letters."
           runbook: docs/runbook.md#aspectddeadletters
 
+      - alert: AspectdReviewsExpired
+        # The loss often comes just after a start, before the first scrape has seen a zero.
+        expr: |
+          sum by (namespace, job) (
+            increase(aspectd_expired_records_total[1h]) > 0
+            or (aspectd_expired_records_total > 0 unless aspectd_expired_records_total offset 1h)
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: Retention has deleted records before they were read.
+          runbook: docs/runbook.md#aspectdreviewsexpired
+
   - name: aspectd-model
     rules:
       - alert: AspectdSwapRefused

@@ -30,6 +30,13 @@ labels:
 {{- $account.name | default ($account.create | ternary (include "aspectd.name" .) "default") -}}
 {{- end }}
 
+{{/* On AKS, only a pod with this label is given its account's identity. */}}
+{{- define "aspectd.identityLabels" -}}
+{{- if hasKey (.Values.serviceAccount.annotations | default dict) "azure.workload.identity/client-id" -}}
+azure.workload.identity/use: "true"
+{{- end -}}
+{{- end }}
+
 {{- define "aspectd.port" -}}
 {{- .Values.config.http.listen | splitList ":" | last -}}
 {{- end }}

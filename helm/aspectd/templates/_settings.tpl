@@ -19,6 +19,11 @@
     {{- fail (printf "config.%s would be readable in a ConfigMap; give it through env or secretFiles" $key) -}}
   {{- end -}}
 {{- end -}}
+{{- $http := $config.http | default dict -}}
+{{- $mayHaveToken := or $http.token_file .Values.envFrom (regexMatch "ASPECTD__HTTP__(TOKEN|PUBLIC)" (toJson .Values.env)) -}}
+{{- if and $http.api (not $http.public) (not $mayHaveToken) -}}
+  {{- fail "config.http.api shows review text; set config.http.token_file, ASPECTD__HTTP__TOKEN in env, or config.http.public" -}}
+{{- end -}}
 {{- if ($config.kafka).instance_id -}}
   {{- fail "config.kafka.instance_id would be the same for all replicas; staticMembership gives each its own" -}}
 {{- end -}}

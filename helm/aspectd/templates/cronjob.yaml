@@ -31,7 +31,7 @@ spec:
       template:
         metadata:
           {{- $labels := set (include "aspectd.releaseLabels" . | fromYaml) "app.kubernetes.io/component" "retrain" }}
-          labels: {{- merge $labels $retrain.podLabels | toYaml | nindent 12 }}
+          labels: {{- merge $labels $retrain.podLabels (include "aspectd.identityLabels" . | fromYaml) | toYaml | nindent 12 }}
           {{- with $retrain.podAnnotations }}
           annotations: {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -11,5 +11,12 @@ spec:
   selector:
     matchLabels: {{- include "aspectd.releaseLabels" . | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    - port: http
+      path: /metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- if .Values.config.http.tls_cert_file }}
+      # Pods are scraped by address, which no certificate names. Metrics hold no review text.
+      scheme: https
+      tlsConfig: {insecureSkipVerify: true}
+      {{- end }}
 {{- end }}

@@ -23,7 +23,7 @@ spec:
     matchLabels: {{- include "aspectd.daemonLabels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "aspectd.daemonLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "aspectd.daemonLabels" . | fromYaml) .Values.podLabels (include "aspectd.identityLabels" . | fromYaml) | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ include "aspectd.settings" . | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
@@ -49,5 +49,11 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - {name: http, containerPort: {{ include "aspectd.port" . }}}
-          {{- pick .Values "startupProbe" "readinessProbe" "livenessProbe" | toYaml | nindent 10 }}
+          {{- $probes := pick .Values "startupProbe" "readinessProbe" "livenessProbe" | deepCopy }}
+          {{- range $probes }}
+          {{- if and (.).httpGet $.Values.config.http.tls_cert_file }}
+          {{- $_ := set .httpGet "scheme" "HTTPS" }}
+          {{- end }}
+          {{- end }}
+          {{- toYaml $probes | nindent 10 }}
           {{- include "aspectd.container" $pod | nindent 10 }}

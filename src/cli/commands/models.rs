@@ -112,7 +112,10 @@ impl Models {
                 tracing::info!("{name} is live");
             }
             Command::Prune { keep, signature } => {
-                registry.prune(keep, &signature.author())?.iter().try_for_each(|version| writeln!(out, "{version}"))?;
+                registry
+                    .prune(keep, |_| false, &signature.author())?
+                    .iter()
+                    .try_for_each(|version| writeln!(out, "{version}"))?;
             }
             Command::History => history(out, &registry)?,
         }

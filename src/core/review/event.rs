@@ -23,7 +23,6 @@ pub struct EventSentence {
     pub end: usize,
     /// Only where quotes are asked for. Past 1,000 bytes from the term, it is cut with an ellipsis.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "String")]
     pub text: Option<String>,
 }
 
@@ -93,6 +92,9 @@ pub struct ReviewEvent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Source")]
     pub source: Option<Source>,
+    /// Where a replayed dead letter first was. Order a review's versions by this offset, else by source's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<Source>,
 }
 
 /// One aspect of a review. Later releases may add fields.
@@ -123,6 +125,9 @@ pub struct AspectEvent<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Source")]
     pub source: Option<&'a Source>,
+    /// Where a replayed dead letter first was. Order a review's versions by this offset, else by source's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<&'a Source>,
 }
 
 impl AspectEvent<'_> {
@@ -199,26 +204,26 @@ impl ReviewEvent {
             timestamp: review.timestamp.clone(),
             meta: review.meta.clone(),
             source: origin.source,
+            replay_of: origin.replay_of,
         }
     }
 
     /// Implicit opinions are numbered after the aspects, whose ids therefore never depend on them.
-    pub fn aspect_events(&self, with_implicit: bool) -> impl Iterator<Item = AspectEvent<'_>> {
-        self.aspects.iter().chain(self.implicit.iter().filter(move |_| with_implicit)).enumerate().map(
-            |(index, aspect)| AspectEvent {
-                schema: AspectEvent::SCHEMA,
-                event_id: format!("{}-{index}", self.event_id),
-                review_event_id: &self.event_id,
-                review_id: self.review_id.as_deref(),
-                lang: &self.lang,
-                model: &self.model,
-                offset_unit: self.offset_unit,
-                aspect,
-                implicit: index >= self.aspects.len(),
-                timestamp: self.timestamp.as_deref(),
-                meta: &self.meta,
-                source: self.source.as_ref(),
-            },
-        )
+    pub fn aspect_event(&self, index: usize) -> Option<AspectEvent<'_>> {
+        Some(AspectEvent {
+            schema: AspectEvent::SCHEMA,
+            event_id: format!("{}-{index}", self.event_id),
+            review_event_id: &self.event_id,
+            review_id: self.review_id.as_deref(),
+            lang: &self.lang,
+            model: &self.model,
+            offset_unit: self.offset_unit,
+            aspect: self.aspects.iter().chain(&self.implicit).nth(index)?,
+            implicit: index >= self.aspects.len(),
+            timestamp: self.timestamp.as_deref(),
+            meta: &self.meta,
+            source: self.source.as_ref(),
+            replay_of: self.replay_of.as_ref(),
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod aspect;
 mod event;
 mod input;
+mod lease;
 mod offsets;
 mod origin;
 mod polarity;
@@ -10,6 +11,7 @@ mod polarity;
 pub use aspect::{Analysis, Aspect, Findings, Link};
 pub use event::{AspectEvent, EventAspect, EventShape, ReviewEvent};
 pub use input::Review;
+pub use lease::{Holder, Lease};
 pub use offsets::{ByteSpan, OffsetCounter, OffsetUnit};
 pub use origin::{Origin, Source};
 pub use polarity::{Overall, Polarity, Tally};

@@ -19,12 +19,14 @@ pub struct Source {
 pub struct Origin {
     pub(super) event_id: String,
     pub(super) source: Option<Source>,
+    pub(super) replay_of: Option<Source>,
 }
 
 impl Origin {
-    pub fn kafka(source: Source, record: &[u8]) -> Self {
+    /// `replay_of` is where a replayed dead letter first was.
+    pub fn kafka(source: Source, replay_of: Option<Source>, record: &[u8]) -> Self {
         let place = format!("kafka/{}/{}/{}", source.topic, source.partition, source.offset);
-        Self { event_id: event_id(&place, record), source: Some(source) }
+        Self { event_id: event_id(&place, record), source: Some(source), replay_of }
     }
 
     pub fn topic(&self) -> Option<&str> {
@@ -33,7 +35,12 @@ impl Origin {
 
     /// The `number`th record of the input, counted from 1.
     pub fn numbered(number: u64, record: &[u8]) -> Self {
-        Self { event_id: event_id(&format!("record/{number}"), record), source: None }
+        Self { event_id: event_id(&format!("record/{number}"), record), source: None, replay_of: None }
+    }
+
+    /// For a record with neither an id nor a time, which the same line of any other export may equal.
+    pub fn anonymous(file: &str, number: u64, record: &[u8]) -> Self {
+        Self { event_id: event_id(&format!("file/{file}/{number}"), record), source: None, replay_of: None }
     }
 }
 

@@ -3,8 +3,8 @@
 
 /// Those of the corpus that share their script with another language.
 pub const LANGUAGES: [&str; 26] = [
-    "ar", "cs", "da", "de", "en", "es", "fa", "fi", "fr", "hi", "hr", "hu", "id", "it", "nb", "nl", "pl", "pt", "ro", "ru",
-    "sk", "sv", "sw", "tr", "uk", "vi",
+    "ar", "cs", "da", "de", "en", "es", "fa", "fi", "fr", "hi", "hr", "hu", "id", "it", "nb", "nl", "pl", "pt", "ro",
+    "ru", "sk", "sv", "sw", "tr", "uk", "vi",
 ];
 const BUCKETS: usize = 1 << 15;
 /// How much of a language's chance for a group is that of all languages. Chosen on M-ABSA dev.
@@ -16,7 +16,8 @@ static TABLE: &[u8] = include_bytes!("spelling.bin");
 
 fn for_each_bucket(text: &str, mut visit: impl FnMut(usize)) {
     let step = |hash: u32, letter: &char| (hash ^ u32::from(*letter)).wrapping_mul(0x0100_0193);
-    let bucket = |group: &[char]| (group.iter().fold(0x811c_9dc5, step).wrapping_mul(0x9e37_79b1) >> 16) as usize % BUCKETS;
+    let bucket =
+        |group: &[char]| (group.iter().fold(0x811c_9dc5, step).wrapping_mul(0x9e37_79b1) >> 16) as usize % BUCKETS;
     for word in text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()) {
         let letters: Vec<_> = [' '].into_iter().chain(word.chars().flat_map(char::to_lowercase)).chain([' ']).collect();
         (1..=4).flat_map(|length| letters.windows(length)).chain([&letters[..]]).for_each(|group| visit(bucket(group)));
@@ -39,7 +40,9 @@ pub fn table<'a>(texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8>
     let (mut counts, mut totals) = (vec![[0.0; LANGUAGES.len()]; BUCKETS], [0.0; LANGUAGES.len()]);
     for (text, language) in texts {
         let Some(column) = LANGUAGES.iter().position(|&known| known == language) else { continue };
-        for_each_bucket(text, |bucket| (counts[bucket][column], totals[column]) = (counts[bucket][column] + 1.0, totals[column] + 1.0));
+        for_each_bucket(text, |bucket| {
+            (counts[bucket][column], totals[column]) = (counts[bucket][column] + 1.0, totals[column] + 1.0)
+        });
     }
     let steps = |ratio: f64| (ratio.ln() * STEPS_PER_NAT).round() as u8;
     let row = |counts: &[f64; LANGUAGES.len()]| {

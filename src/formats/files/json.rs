@@ -4,7 +4,7 @@
 
 use std::io::{self, BufRead};
 
-use super::record::{FileRecord, too_long};
+use super::record::{FileRecord, past_limit};
 use crate::encoding::Stream;
 use crate::mapping::Mapping;
 
@@ -56,7 +56,7 @@ impl JsonValues {
         }
         let line = self.line;
         let bytes = self.value()?;
-        Ok(Some((line, if bytes.len() > self.limit { Err(too_long(self.limit)) } else { Ok(bytes) })))
+        Ok(Some((line, if bytes.len() > self.limit { Err(past_limit(self.limit)) } else { Ok(bytes) })))
     }
 
     fn value(&mut self) -> io::Result<Vec<u8>> {

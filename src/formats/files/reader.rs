@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use aspectd_core::checksum;
 use aspectd_core::review::{Origin, Review};
 
 use super::detect::{self, FileFormat};
@@ -39,6 +40,12 @@ pub enum Problem {
 
 pub type Entries = Box<dyn Iterator<Item = Result<Entry, Problem>> + Send>;
 
+struct Opened {
+    records: Records,
+    /// Of the file's start, so a copy or a second run has the same.
+    identity: String,
+}
+
 #[derive(Clone)]
 pub struct FileReader {
     pub mapping: Mapping,
@@ -69,15 +76,18 @@ impl FileReader {
     /// One review, whatever line ends it holds.
     pub fn text(&self, text: String, name: &str) -> Entries {
         let record = FileRecord::read(1, text.into_bytes(), |bytes| self.mapping.plain_text(bytes));
-        numbered(std::iter::once((name.to_owned(), Ok(Box::new(std::iter::once(Ok(record))) as Records))))
+        numbered(std::iter::once((
+            name.to_owned(),
+            Ok(Opened { records: Box::new(std::iter::once(Ok(record))), identity: String::new() }),
+        )))
     }
 
-    fn open(&self, path: &Path) -> Result<Records> {
+    fn open(&self, path: &Path) -> Result<Opened> {
         ensure!(!path.is_dir(), "this is a folder; name the files in it");
         self.records(File::open(path)?, path)
     }
 
-    fn records(&self, input: impl Read + Send + 'static, path: &Path) -> Result<Records> {
+    fn records(&self, input: impl Read + Send + 'static, path: &Path) -> Result<Opened> {
         let (text, stream) =
             sample::take(as_utf8(input, self.encoding)?, path.is_file()).context("cannot read the start")?;
         let format = self.format.unwrap_or_else(|| detect::format(path, &text, &self.mapping.0.text_fields));
@@ -86,7 +96,7 @@ impl FileReader {
         let mapping = self.mapping.clone();
         // JSON can spell one character in 12 bytes, and a record has other fields too.
         let limit = 12 * mapping.0.max_chars + (4 << 20);
-        match format {
+        let records: Result<Records> = match format {
             FileFormat::Json => {
                 Ok(Box::new(JsonValues::new(stream, limit).map(move |value| Ok(json::review(&mapping, value?)))))
             }
@@ -94,7 +104,8 @@ impl FileReader {
             FileFormat::Tsv => table::open(Lines::new(stream, limit), &text, b"\t", mapping),
             FileFormat::Jsonl => Ok(each_line(Lines::new(stream, limit), move |line| mapping.json(line))),
             FileFormat::Text => Ok(each_line(Lines::new(stream, limit), move |line| mapping.plain_text(line))),
-        }
+        };
+        Ok(Opened { records: records?, identity: checksum(text) })
     }
 }
 
@@ -109,15 +120,15 @@ fn each_line(lines: Lines, read: impl Fn(&[u8]) -> Result<Review, BadRecord> + S
 }
 
 /// Records are counted through all the files, the bad ones too.
-fn numbered(mut files: impl Iterator<Item = (String, Result<Records>)> + Send + 'static) -> Entries {
+fn numbered(mut files: impl Iterator<Item = (String, Result<Opened>)> + Send + 'static) -> Entries {
     let (mut number, mut open) = (0, None);
     Box::new(std::iter::from_fn(move || {
         loop {
-            let (name, mut records) = match open.take().or_else(|| files.next())? {
-                (name, Ok(records)) => (name, records),
+            let (name, mut file) = match open.take().or_else(|| files.next())? {
+                (name, Ok(file)) => (name, file),
                 (name, Err(error)) => return Some(Err(Problem::File(format!("{name}: {error:#}")))),
             };
-            let FileRecord { line, bytes, review } = match records.next() {
+            let FileRecord { line, bytes, review } = match file.records.next() {
                 Some(Ok(record)) => record,
                 Some(Err(error)) => {
                     return Some(Err(Problem::File(format!("{name}: the rest cannot be read: {error}"))));
@@ -125,11 +136,17 @@ fn numbered(mut files: impl Iterator<Item = (String, Result<Records>)> + Send + 
                 None => continue,
             };
             let place = format!("{name}: line {line}");
-            (number, open) = (number + 1, Some((name, Ok(records))));
-            return Some(match review {
-                Ok(review) => Ok(Entry { review, origin: Origin::numbered(number, &bytes), place, bytes: bytes.len() }),
+            number += 1;
+            let origin = |review: &Review| match review.id.is_some() || review.timestamp.is_some() {
+                true => Origin::numbered(number, &bytes),
+                false => Origin::anonymous(&file.identity, number, &bytes),
+            };
+            let entry = match review {
+                Ok(review) => Ok(Entry { origin: origin(&review), review, place, bytes: bytes.len() }),
                 Err(cause) => Err(Problem::Record(format!("{place}: {cause}"))),
-            });
+            };
+            open = Some((name, Ok(file)));
+            return Some(entry);
         }
     }))
 }

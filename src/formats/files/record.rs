@@ -34,5 +34,9 @@ impl FileRecord {
 pub type Records = Box<dyn Iterator<Item = io::Result<FileRecord>> + Send>;
 
 pub fn too_long(limit: usize) -> String {
-    format!("the record is longer than {limit} bytes, which is more than input.max_chars allows")
+    past_limit(limit) + ", which is more than input.max_chars allows"
+}
+
+pub fn past_limit(limit: usize) -> String {
+    format!("the record is longer than {limit} bytes")
 }

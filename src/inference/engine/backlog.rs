@@ -8,6 +8,9 @@ use crate::model::Layout;
 const BYTES_PER_TURN: usize = 4096;
 /// Below this, reading the weights takes a CPU too large a part of a batch's time.
 const SMALLEST_SHARE: usize = 48;
+/// A device that was short of memory may have it again. Each failure doubles this wait, in batches.
+const CALM_TO_GROW: usize = 256;
+const LONGEST_CALM: usize = 16_384;
 
 /// Lanes that have work get batches in turn, so a backlog in one cannot starve another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +33,10 @@ pub struct Backlog<R, W> {
     lanes: [Waiting<R, W>; LANES.len()],
     turn: usize,
     batch_tokens: usize,
+    largest_tokens: usize,
+    /// Batches since the budget last changed, and how many it takes to try a larger one.
+    calm: usize,
+    calm_to_grow: usize,
     layout: Layout,
     workers: usize,
 }
@@ -43,7 +50,16 @@ struct Waiting<R, W> {
 impl<R, W> Backlog<R, W> {
     pub fn new(layout: Layout, batch_tokens: usize, workers: usize) -> Self {
         let lanes = LANES.map(|_| Waiting { reviews: VecDeque::new(), windows: Batcher::new(layout) });
-        Self { lanes, turn: 0, batch_tokens, layout, workers }
+        Self {
+            lanes,
+            turn: 0,
+            batch_tokens,
+            largest_tokens: batch_tokens,
+            calm: 0,
+            calm_to_grow: CALM_TO_GROW / 2,
+            layout,
+            workers,
+        }
     }
 
     pub fn batch_tokens(&self) -> usize {
@@ -53,6 +69,7 @@ impl<R, W> Backlog<R, W> {
     /// Halves the budget, unless that was done since the batch that failed was taken.
     pub fn shrink_batches(&mut self, failed_tokens: usize) -> Option<usize> {
         (failed_tokens <= self.batch_tokens).then(|| {
+            (self.calm, self.calm_to_grow) = (0, LONGEST_CALM.min(2 * self.calm_to_grow));
             self.batch_tokens = self.batch_tokens.div_ceil(2);
             self.batch_tokens
         })
@@ -79,6 +96,10 @@ impl<R, W> Backlog<R, W> {
         let (index, work) = turns.find_map(|index| Some((index, self.take_from(index)?)))?;
         // Reviews without words never fill a batch, so tokenising must use up a turn too.
         self.turn = index + 1;
+        self.calm += usize::from(matches!(work, Work::Run(_)));
+        if self.calm >= self.calm_to_grow {
+            (self.calm, self.batch_tokens) = (0, self.largest_tokens.min(2 * self.batch_tokens));
+        }
         Some(work)
     }
 
@@ -131,6 +152,22 @@ mod tests {
     fn two_failures_of_one_size_halve_the_budget_once() {
         let mut backlog = Backlog::<(), ()>::new(Layout::Packed, 256, 2);
         assert_eq!([250, 250, 100].map(|failed| backlog.shrink_batches(failed)), [Some(128), None, Some(64)]);
+    }
+
+    #[test]
+    fn the_budget_grows_back_and_waits_longer_after_each_failure() {
+        let mut backlog = Backlog::<(), ()>::new(Layout::Packed, 256, 2);
+        let mut after = |failed: Option<usize>, batches| {
+            failed.map(|tokens| backlog.shrink_batches(tokens));
+            for _ in 0..batches {
+                backlog.push_window(Lane::Main, 1, ());
+                backlog.take();
+            }
+            backlog.batch_tokens()
+        };
+        let budgets = [(Some(256), 255), (None, 1), (None, 999), (Some(256), 511), (None, 1)]
+            .map(|(failed, batches)| after(failed, batches));
+        assert_eq!(budgets, [128, 256, 256, 128, 256]);
     }
 
     /// A review here is its lane, its number and its one window's tokens.

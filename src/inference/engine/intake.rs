@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use aspectd_core::review::Review;
+use aspectd_core::review::{Lease, Review};
 use parking_lot::RwLock;
 
 use super::backlog::Lane;
@@ -21,7 +21,7 @@ pub struct Intake {
 
 impl Intake {
     /// `reply` runs on a worker, in no particular order.
-    pub fn submit(&self, review: Review, reply: impl FnOnce(Outcome) + Send + 'static) {
+    pub fn submit(&self, review: Review, lease: Lease, reply: impl FnOnce(Outcome) + Send + 'static) {
         let queued = self.meters.queued.clone();
         queued.inc();
         let reply = Box::new(move |outcome| {
@@ -30,13 +30,13 @@ impl Intake {
         });
         // The lock is held while pushing, so nothing reaches a queue after its handover.
         let queue = self.queue.read();
-        queue.push(self.lane, Request { review, submitted: Instant::now(), reply });
+        queue.push(self.lane, Request { review, lease, submitted: Instant::now(), reply });
     }
 
     /// Queues a review, and gives the channel on which its outcome will arrive.
     pub(super) fn enqueue(&self, review: Review) -> crossbeam_channel::Receiver<Outcome> {
         let (sender, receiver) = crossbeam_channel::bounded(1);
-        self.submit(review, move |outcome| drop(sender.send(outcome)));
+        self.submit(review, Lease::default(), move |outcome| drop(sender.send(outcome)));
         receiver
     }
 }

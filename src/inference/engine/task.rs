@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use aspectd_core::review::{Analysis, Findings, Review};
+use aspectd_core::review::{Analysis, Findings, Lease, Review};
 use aspectd_core::text::{Passage, language};
 use parking_lot::Mutex;
 
@@ -23,6 +23,7 @@ pub type Outcome = Result<(Review, Analysis), EngineError>;
 
 pub struct Request {
     pub review: Review,
+    pub lease: Lease,
     pub submitted: Instant,
     pub reply: Box<dyn FnOnce(Outcome) + Send>,
 }
@@ -53,6 +54,10 @@ pub struct TaskWindow {
 
 impl Request {
     pub fn into_windows(self, model: &Model) -> Vec<TaskWindow> {
+        if !self.lease.is_held() {
+            (self.reply)(Err(EngineError::Review("nobody waits for it any more".to_owned())));
+            return Vec::new();
+        }
         let Review { text, lang, .. } = &self.review;
         // A text that broke the tokenizer would break it again after every restart.
         let Ok(Ok(passages)) = catch_unwind(AssertUnwindSafe(|| model.passages(text))) else {

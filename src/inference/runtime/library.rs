@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use aspectd_system::python;
 use ort::environment::Environment;
 use ort::session::Session;
@@ -78,7 +78,17 @@ fn installed() -> impl Iterator<Item = PathBuf> {
 
 /// Takes the library from Microsoft's own wheel, which pip fetches through the user's index.
 fn install(settings: &ModelSettings) -> Result<PathBuf> {
-    let package = if settings.device != Device::Cpu && has_nvidia_gpu() { "onnxruntime-gpu" } else { "onnxruntime" };
+    if settings.device == Device::Cpu || !has_nvidia_gpu() {
+        return install_package("onnxruntime", settings);
+    }
+    install_package("onnxruntime-gpu", settings).or_else(|error| {
+        ensure!(settings.device == Device::Auto, error);
+        tracing::warn!("going on without the GPU: {error:#}");
+        install_package("onnxruntime", settings)
+    })
+}
+
+fn install_package(package: &str, settings: &ModelSettings) -> Result<PathBuf> {
     let folder = settings.cache_dir.join(format!("{package}-{VERSION}"));
     python::install_once(&folder, || {
         tracing::info!(folder = %folder.display(), "installing {package} {VERSION} with pip; this happens once");
@@ -91,6 +101,9 @@ fn install(settings: &ModelSettings) -> Result<PathBuf> {
             "--no-deps",
             "--no-compile",
             "--upgrade",
+            // Only the C library is used, so the wheel need not suit the Python that fetches it.
+            "--python-version=3.12",
+            "--only-binary=:all:",
             "--target",
         ];
         let mut command = Command::new("python3");

@@ -32,10 +32,13 @@ pub fn marked(text: &str, event: &ReviewEvent, has_colour: bool) -> String {
 }
 
 fn described(aspect: &EventAspect) -> String {
-    let (term, category) = (&aspect.term, aspect.category.as_ref().map(|name| format!(" ({name})")).unwrap_or_default());
+    let (term, category) =
+        (&aspect.term, aspect.category.as_ref().map(|name| format!(" ({name})")).unwrap_or_default());
     match aspect.opinions.as_deref() {
         None => format!("no target{category}: {term}"),
         Some([]) => format!("{term}{category}"),
-        Some(words) => format!("{term}{category}: {}", Vec::from_iter(words.iter().map(|words| &*words.term)).join(", ")),
+        Some(words) => {
+            format!("{term}{category}: {}", Vec::from_iter(words.iter().map(|words| &*words.term)).join(", "))
+        }
     }
 }

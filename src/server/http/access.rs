@@ -30,8 +30,10 @@ pub fn token(settings: &HttpSettings) -> Result<Option<Secret>, UsageError> {
 impl Access {
     pub fn new(settings: &HttpSettings, address: SocketAddr) -> Result<Self, UsageError> {
         let access = Self { token: token(settings)?, is_on_loopback: address.ip().is_loopback() };
-        if access.token.is_none() && !access.is_on_loopback {
-            tracing::warn!("whoever can reach {address} can read recent reviews; set http.token");
+        if access.token.is_none() && !access.is_on_loopback && !settings.public {
+            return Err(UsageError(format!(
+                "whoever can reach {address} could read recent reviews; set http.token or http.token_file, or http.public = true"
+            )));
         }
         Ok(access)
     }

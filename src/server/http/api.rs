@@ -3,12 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use aspectd_core::review::{Origin, Review};
+use aspectd_core::review::{Lease, Origin, Review};
 use aspectd_formats::{Code, EventKind, InputSettings, Mapping, schemas};
 use aspectd_inference::Analyzer;
 use aspectd_inference::engine::EngineError;
 use aspectd_store::insights::{Insights, Summary};
-use aspectd_system::Shutdown;
 use axum::body::BodyDataStream;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -23,6 +22,7 @@ use tokio::sync::{Semaphore, oneshot};
 use super::access::Access;
 use super::description::openapi;
 use super::page;
+use super::probes::Probes;
 use super::refusal::Refusal;
 use crate::settings::HttpSettings;
 
@@ -41,7 +41,7 @@ pub struct Api {
     limits: HttpSettings,
     access: Access,
     served: Served,
-    shutdown: Shutdown,
+    probes: Probes,
     requests: IntCounterVec,
     places: Arc<Semaphore>,
     /// A request has the standard shape, whatever shape the topics have.
@@ -78,7 +78,7 @@ impl Api {
         input: &InputSettings,
         access: Access,
         served: Served,
-        shutdown: Shutdown,
+        probes: Probes,
         requests: IntCounterVec,
     ) -> Self {
         let mapping = Mapping(InputSettings {
@@ -87,7 +87,7 @@ impl Api {
             ..InputSettings::default()
         });
         let places = Arc::new(Semaphore::new(limits.max_concurrent_requests.into()));
-        Self { limits: limits.clone(), access, served, shutdown, requests, places, mapping }
+        Self { limits: limits.clone(), access, served, probes, requests, places, mapping }
     }
 
     pub fn routes(self) -> Router {
@@ -106,7 +106,7 @@ impl Api {
     async fn analyze(&self, headers: &HeaderMap, body: &mut BodyDataStream) -> Result<Response, Refusal> {
         let unavailable = |cause| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", cause);
         self.access.check(headers)?;
-        if self.shutdown.is_requested() {
+        if self.probes.shutdown.is_requested() {
             return Err(unavailable("the daemon is stopping".to_owned()));
         }
         let analyzer = self.served.analyzer.get().ok_or_else(|| unavailable("the model is not warm yet".to_owned()))?;
@@ -127,7 +127,7 @@ impl Api {
         for (origin, review) in reviews {
             // The place stays taken while the engine works, even if the client has gone.
             let ((sender, outcome), place) = (oneshot::channel(), place.clone());
-            analyzer.submit(review, origin, move |outcome| {
+            analyzer.submit(review, origin, Lease::default(), move |outcome| {
                 drop(place);
                 drop(sender.send(outcome));
             });
@@ -138,7 +138,11 @@ impl Api {
             match outcome.await.map_err(|_| unavailable("the daemon is stopping".to_owned()))? {
                 Ok(analysed) => events.push(analysed.event),
                 Err(EngineError::Review(cause)) => return Err(Refusal::of_review(index, Code::AnalysisFailed, cause)),
-                Err(device) => return Err(unavailable(device.to_string())),
+                Err(device) => {
+                    tracing::error!("{device}");
+                    self.probes.health.set_broken();
+                    return Err(unavailable(device.to_string()));
+                }
             }
         }
         Ok(if is_array { Json(events).into_response() } else { Json(events.pop()).into_response() })

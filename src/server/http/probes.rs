@@ -35,11 +35,11 @@ async fn metrics(State(probes): State<Probes>) -> Response {
 }
 
 async fn liveness(State(probes): State<Probes>) -> (StatusCode, &'static str) {
-    probe(probes.health.is_alive(), "the consumer loop has stalled\n")
+    probe(probes.health.is_alive(), "the consumer loop has stalled, or the device has failed\n")
 }
 
 async fn readiness(State(probes): State<Probes>) -> (StatusCode, &'static str) {
-    probe(probes.health.is_ready() && !probes.shutdown.is_requested(), "starting or stopping\n")
+    probe(probes.health.is_ready() && !probes.shutdown.is_requested(), "starting, stopping or stuck; see the log\n")
 }
 
 fn probe(is_well: bool, otherwise: &'static str) -> (StatusCode, &'static str) {

@@ -40,8 +40,17 @@ impl ContentMetrics {
                 &[UNDETERMINED],
             )?,
             without_aspects: add.counter("aspectd_reviews_without_aspects_total", "Reviews with no aspect.")?,
-            overall: add.counter_by("aspectd_reviews_overall_total", "Reviews by their overall polarity.", "overall", &["positive", "negative", "mixed", "neutral", NO_OPINION])?,
-            implicit: add.counters("aspectd_implicit_opinions_total", "Opinions that name no target.", &["category", "polarity"])?,
+            overall: add.counter_by(
+                "aspectd_reviews_overall_total",
+                "Reviews by their overall polarity.",
+                "overall",
+                &["positive", "negative", "mixed", "neutral", NO_OPINION],
+            )?,
+            implicit: add.counters(
+                "aspectd_implicit_opinions_total",
+                "Opinions that name no target.",
+                &["category", "polarity"],
+            )?,
             aspects: add.counters("aspectd_aspects_total", "Aspects in delivered events.", &["lang", "polarity"])?,
             confidence: add.histogram("aspectd_aspect_confidence_ratio", "The confidence of aspects.", tenths)?,
             by_category: add.counters(

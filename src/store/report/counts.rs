@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Context, Result, bail};
-use aspectd_core::review::{AspectEvent, EventAspect, ReviewEvent, Tally};
+use aspectd_core::review::{EventAspect, Tally};
 use aspectd_core::taxonomy::Taxonomy;
 use aspectd_core::text::{clipped, plain};
 use aspectd_formats::{meta_value, parse_timestamp};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Map, Value};
+
+use super::event::Event;
 
 const NAME_CHARS: usize = 80;
 /// A field with more values than this is an id or a text, unless the user asks for it.
@@ -17,19 +17,6 @@ const MOST_VALUES: usize = 200;
 const MOST_FIELDS: usize = 100;
 
 pub type Tallies = HashMap<String, Tally>;
-
-/// What is counted of either kind of event.
-#[derive(Deserialize)]
-struct Event {
-    event_id: String,
-    /// Only an aspect's own event has this.
-    review_event_id: Option<String>,
-    lang: String,
-    aspects: Option<Vec<EventAspect>>,
-    #[serde(default)]
-    timestamp: Value,
-    meta: Option<Map<String, Value>>,
-}
 
 #[derive(Default)]
 pub struct Counts {
@@ -40,6 +27,7 @@ pub struct Counts {
     pub reviews: HashSet<String>,
     aspect_ids: HashSet<String>,
     pub repeats: u64,
+    pub superseded: u64,
     pub all: Tally,
     pub categories: Tallies,
     pub terms: Tallies,
@@ -57,21 +45,8 @@ impl Counts {
         Self { taxonomy, chosen_fields, meta, ..Self::default() }
     }
 
-    /// An error never quotes the event.
-    pub fn add(&mut self, json: &[u8]) -> Result<()> {
-        let fields: Value = serde_json::from_slice(json).context("not valid JSON")?;
-        let own_aspect = match fields["schema"].as_str() {
-            // This is how Kafka's console consumer prints a tombstone.
-            None if fields.is_null() => return Ok(()),
-            Some(ReviewEvent::SCHEMA) => None,
-            Some(AspectEvent::SCHEMA) => {
-                Some(EventAspect::deserialize(&fields).ok().context("the aspect is incomplete")?)
-            }
-            _ => bail!(
-                "not an event of schema aspectd.review/1 or aspectd.aspect/1; `aspectd analyze` makes them from reviews"
-            ),
-        };
-        let event = Event::deserialize(&fields).ok().context("the event is incomplete")?;
+    pub fn add(&mut self, event: &Event) {
+        let own_aspect = &event.own;
         let is_new_review = self.reviews.insert(event.review_event_id.as_ref().unwrap_or(&event.event_id).clone());
         // A review's aspects get the ids of their own events, so that the two kinds can be mixed.
         let aspects = event
@@ -85,8 +60,7 @@ impl Counts {
         let is_repeat = !is_new_review && (own_aspect.is_none() || self.aspect_ids.contains(&event.event_id));
         self.repeats += u64::from(is_repeat);
         aspects.retain(|(id, _)| !is_repeat && self.aspect_ids.insert(id.clone()));
-        aspects.into_iter().for_each(|(_, aspect)| self.count(aspect, &event));
-        Ok(())
+        aspects.into_iter().for_each(|(_, aspect)| self.count(aspect, event));
     }
 
     fn count(&mut self, aspect: &EventAspect, event: &Event) {

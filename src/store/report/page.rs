@@ -38,6 +38,7 @@ pub fn html(counts: &Counts) -> String {
                 p {
                     "A report by aspectd."
                     @if counts.repeats > 0 { " Repeated events left out: " (number(counts.repeats)) "." }
+                    @if counts.superseded > 0 { " Events left out for a later one with the same review id: " (number(counts.superseded)) "." }
                 }
             }
             main {

@@ -80,7 +80,7 @@ impl Run<'_> {
         let bundle = self.trained(&recipe, train, &from.dev, &folder)?;
         let settings = ModelSettings { decoding: model.decoding, ..self.training.model.clone() };
         let measured = test(&Engine::start(&bundle, &settings)?, to)?;
-        fs::write(file, serde_json::to_vec(&measured)?)?;
+        aspectd_system::files::write(Some(file.as_ref()), &serde_json::to_vec(&measured)?)?;
         Ok(Some(measured))
     }
 

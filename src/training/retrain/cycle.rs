@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 use aspectd_core::checksum;
 use aspectd_inference::{Bundle, bundle};
 use aspectd_kafka::StreamSettings;
-use aspectd_registry::{Author, Outcome, Registry, SetF1};
+use aspectd_registry::{Author, Outcome, Registry, SetF1, Version};
 use aspectd_system::random_id;
 use serde_json::json;
 
 use super::gate;
 use super::inputs::Inputs;
 use super::plan::Plan;
-use super::trial::Trial;
+use super::trial::{Best, Trial};
 use crate::settings::{Approval, RetrainSettings};
 use crate::train::{Folders, Training};
 
@@ -59,13 +59,14 @@ impl Cycle<'_> {
             tracing::info!("the cycle is skipped: {cause}");
             return Ok(Ended { outcome: Outcome::Skipped, version: None, candidate: None });
         }
+        self.registry.try_writing()?;
         let (_lock, work) = self.work_folder(&inputs.fingerprint)?;
-        let ended = self.train_and_judge(inputs, &work);
+        let ended = self.train_and_judge(inputs, &work)?;
         let _ = fs::remove_dir_all(work);
-        ended
+        Ok(ended)
     }
 
-    /// A cycle that was killed leaves its checkpoints, and the next resumes if its data is the same.
+    /// A cycle that failed or was killed leaves its checkpoints, and the next resumes if its data is the same.
     fn work_folder(&self, fingerprint: &str) -> Result<(File, PathBuf)> {
         let model = self.training.model;
         let place = checksum(model.registry.as_deref().unwrap_or_default());
@@ -80,28 +81,59 @@ impl Cycle<'_> {
         Ok((lock, work))
     }
 
+    /// A candidate that an earlier attempt finished is not trained again, though other reviews are recent now.
+    fn candidate(
+        &self,
+        Inputs { recipe, sets, fingerprint, .. }: &Inputs,
+        live: &Bundle,
+        work: &Path,
+    ) -> Result<Bundle> {
+        let finished = work.join(format!("candidate-{}", &checksum(&live.manifest.version)[..12]));
+        if let Ok(candidate) = Bundle::open(Some(&finished)).and_then(|found| found.verify().map(|()| found)) {
+            tracing::info!("the candidate is already trained");
+            return Ok(candidate);
+        }
+        tracing::info!(live = live.manifest.version, "training a candidate");
+        let folders = Folders { work: work.join("work"), out: work.join("candidate") };
+        let mut manifest = self.training.run(recipe, sets, recipe.uses_live_model().then_some(live), &folders)?;
+        // The same weights can come up for another verdict, and a version has only one.
+        let attempt = self.is_forced.then(random_id);
+        let trial_id = checksum(json!([manifest.version, fingerprint, live.manifest.version, attempt]).to_string());
+        manifest.version = format!("{}-{}", recipe.name, &trial_id[..12]);
+        fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
+        let _ = fs::remove_dir_all(&finished);
+        fs::rename(folders.out, &finished)?;
+        Bundle::open(Some(&finished))
+    }
+
+    /// Versions that someone published are theirs to prune, and the best ones are the next gate's measure.
+    fn prune(&self, best: &BTreeMap<String, Best>, author: &Author) {
+        let is_spared =
+            |old: &Version| old.passed_gate.is_none() || best.values().any(|best| best.version == old.version);
+        let keep = self.settings.keep_versions;
+        if let Some(Err(error)) = (keep > 0).then(|| self.registry.prune(keep, is_spared, author)) {
+            tracing::warn!("old versions were not pruned: {error:#}");
+        }
+    }
+
     fn train_and_judge(&self, inputs: Inputs, work: &Path) -> Result<Ended> {
         let (Inputs { recipe, sets, .. }, settings) = (&inputs, self.settings);
         let catalogue = self.registry.catalogue()?;
         let live = self.registry.bundle(&catalogue, catalogue.live())?;
         live.verify()?;
-        tracing::info!(live = live.manifest.version, "training a candidate");
-        let folders = Folders { work: work.join("work"), out: work.join("candidate") };
-        let mut manifest = self.training.run(recipe, sets, recipe.uses_live_model().then_some(&live), &folders)?;
-        // The same weights can come up for another verdict, and a version has only one.
-        let attempt = self.is_forced.then(random_id);
-        let trial_id =
-            checksum(json!([manifest.version, inputs.fingerprint, live.manifest.version, attempt]).to_string());
-        manifest.version = format!("{}-{}", recipe.name, &trial_id[..12]);
-        fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
-        let candidate = Bundle::open(Some(&folders.out))?;
+        let candidate = self.candidate(&inputs, &live, work)?;
         let version = &candidate.manifest.version;
 
         tracing::info!(version, "evaluating the candidate");
         let trial = Trial::start(&candidate, &live, self.training.model)?;
         let (dev, test) = (trial.compare(&recipe.dev, sets)?, trial.compare(&recipe.test, sets)?);
         let slowdown = trial.slowdown(&sets[&recipe.dev[0]].examples)?;
-        let objections = gate::objections(&dev, slowdown, settings);
+        let earlier = catalogue.forerunners().map(|version| self.registry.bundle(&catalogue, Some(version)));
+        let best = trial.best(earlier, &dev, sets)?;
+        let mut objections = gate::objections(&dev, slowdown, settings);
+        for (name, Best { version, compared }) in &best {
+            objections.extend(gate::regressions(&format!("{name} against {version}"), compared, settings));
+        }
         objections.iter().for_each(|objection| tracing::warn!("the gate objects: {objection}"));
         let report = json!({
             "format": "aspectd.gate/1",
@@ -112,6 +144,8 @@ impl Cycle<'_> {
             "slowdown": slowdown,
             "dev": dev,
             "test": test,
+            "best": best,
+            "shadow": trial.shadow(&inputs.recent)?,
             "data": candidate.manifest.data,
             "corrections": inputs.corrections,
         });
@@ -140,6 +174,7 @@ impl Cycle<'_> {
                 Outcome::Promoted
             }
         };
+        self.prune(&best, &author(format!("retrain.keep_versions is {}", settings.keep_versions)));
         let f1 = dev.into_iter().chain(test).map(|(name, set)| (name, set.f1)).collect();
         Ok(Ended { outcome, version: Some(version.clone()), candidate: Some((inputs.fingerprint, f1)) })
     }

@@ -35,31 +35,36 @@ pub fn objections(dev: &BTreeMap<String, Compared>, slowdown: f64, settings: &Re
         let names: Vec<_> = main.iter().map(|(name, _)| name.as_str()).collect();
         objections.push(format!("the main score, F1 on {}, falls by {:.2}", names.join(" and "), -gain));
     }
-    // A language is given the benefit of its interval, which is wide where its sample is small.
-    for (name, set) in dev {
-        let is_telling = |lang: &String| set.examples.get(lang).is_some_and(|&count| count >= FEWEST_EXAMPLES);
-        let languages = set.gain.languages.iter().filter(|(lang, _)| is_telling(lang));
-        let languages = languages.map(|(lang, gain)| (lang.as_str(), gain));
-        let has_mean = set.examples.len() > 1 && set.examples.keys().all(is_telling);
-        let mean = has_mean.then_some(("the mean", &set.gain.mean));
-        for (lang, gain) in languages.chain(mean).filter(|(_, gain)| gain.high < -settings.tolerance) {
-            objections.push(format!(
-                "on {name}, {lang} loses {:.1} (95% interval {:.1} to {:.1}), and retrain.tolerance is {}",
-                -gain.value, -gain.high, -gain.low, settings.tolerance
-            ));
-        }
-        let PolarityChanges { shared, mended, broken } = set.polarities;
-        if set.polarities.gain().high < -settings.tolerance {
-            objections.push(format!(
-                "on {name}, of the {shared} terms that both models find, {broken} lose their right polarity \
-                 and only {mended} gain it"
-            ));
-        }
-    }
+    objections.extend(dev.iter().flat_map(|(name, set)| regressions(name, set, settings)));
     if slowdown > settings.max_slowdown {
         objections.push(format!(
             "it takes {slowdown:.2} times as long, and retrain.max_slowdown is {}",
             settings.max_slowdown
+        ));
+    }
+    objections
+}
+
+/// `name` says on which set, and against which model if that is not the live one.
+pub fn regressions(name: &str, set: &Compared, settings: &RetrainSettings) -> Vec<String> {
+    let mut objections = Vec::new();
+    // A language is given the benefit of its interval, which is wide where its sample is small.
+    let is_telling = |lang: &String| set.examples.get(lang).is_some_and(|&count| count >= FEWEST_EXAMPLES);
+    let languages = set.gain.languages.iter().filter(|(lang, _)| is_telling(lang));
+    let languages = languages.map(|(lang, gain)| (lang.as_str(), gain));
+    let has_mean = set.examples.len() > 1 && set.examples.keys().all(is_telling);
+    let mean = has_mean.then_some(("the mean", &set.gain.mean));
+    for (lang, gain) in languages.chain(mean).filter(|(_, gain)| gain.high < -settings.tolerance) {
+        objections.push(format!(
+            "on {name}, {lang} loses {:.1} (95% interval {:.1} to {:.1}), and retrain.tolerance is {}",
+            -gain.value, -gain.high, -gain.low, settings.tolerance
+        ));
+    }
+    let PolarityChanges { shared, mended, broken } = set.polarities;
+    if set.polarities.gain().high < -settings.tolerance {
+        objections.push(format!(
+            "on {name}, of the {shared} terms that both models find, {broken} lose their right polarity \
+                 and only {mended} gain it"
         ));
     }
     objections

@@ -17,6 +17,7 @@ pub struct Inputs {
     pub recipe: Recipe,
     pub sets: DataSets,
     pub corrections: Corrections,
+    pub recent: Vec<Example>,
     /// Equal for two cycles of which the second has nothing new to learn.
     pub fingerprint: String,
 }
@@ -34,8 +35,7 @@ impl Inputs {
         if !corrected.is_empty() && !wants(Fresh::Corrections) {
             tracing::warn!("there are corrections, but no data of the recipe has from = \"corrections\"");
         }
-        let recent =
-            if wants(Fresh::Recent) { recent_reviews(&corrected, settings.sample_size, stream) } else { Vec::new() };
+        let recent = recent_reviews(&corrected, settings.sample_size, stream);
         for (name, fresh) in recipe.data.iter().filter_map(|(name, data)| Some((name, data.from?))) {
             let examples = if fresh == Fresh::Corrections { &corrected } else { &recent };
             let mut lines = Vec::new();
@@ -49,7 +49,7 @@ impl Inputs {
         for stage in &mut recipe.stages {
             stage.train.retain(|source| !sets[&source.data].examples.is_empty());
         }
-        Ok(Self { recipe, sets, corrections, fingerprint })
+        Ok(Self { recipe, sets, corrections, recent, fingerprint })
     }
 
     pub fn has_data_for_every_stage(&self) -> bool {

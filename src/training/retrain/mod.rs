@@ -6,6 +6,7 @@ mod gate;
 mod inputs;
 mod plan;
 mod recent;
+mod shadow;
 mod trial;
 mod uncertain;
 

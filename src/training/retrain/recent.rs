@@ -22,13 +22,13 @@ pub fn sample(settings: &StreamSettings, size: usize) -> Result<Vec<Example>> {
     let (mut reviews, mut places) = (Vec::new(), HashMap::<_, Vec<usize>>::new());
     let newest = Some(size.saturating_mul(READ_FACTOR));
     scan(settings, (&settings.input.topics, "input.topics"), newest, |record| {
-        let key = record.key.map(|key| (record.source.topic, key));
-        let Some(value) = record.value else {
+        let key = record.key.clone().map(|key| (record.source.topic.clone(), key));
+        let Some(value) = record.value_field() else {
             // A review that its author has deleted is not trained on.
             key.and_then(|key| places.remove(&key)).into_iter().flatten().for_each(|place| reviews[place] = None);
             return Ok(());
         };
-        if let Some(review) = decoder.decode(&value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
+        if let Some(review) = decoder.decode(value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
             if let Some(key) = key {
                 places.entry(key).or_default().push(reviews.len());
             }

@@ -1,4 +1,4 @@
-//! Runs the candidate and the live model side by side, on the int8 graphs that a CPU serves.
+//! Runs the candidate and the models before it side by side, on the int8 graphs that a CPU serves.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,13 @@ use anyhow::Result;
 use aspectd_inference::engine::{Engine, Lane};
 use aspectd_inference::{Bundle, Device, ModelSettings};
 use aspectd_registry::SetF1;
+use serde::Serialize;
 
 use super::gate::Compared;
+use super::shadow::Shadow;
 use crate::corpus::Example;
-use crate::eval::{PolarityChanges, Scores, bootstrap, evaluate};
-use crate::train::DataSets;
+use crate::eval::{Judged, PolarityChanges, Scores, bootstrap, evaluate};
+use crate::train::{DataSet, DataSets};
 
 const TIMED_EXAMPLES: usize = 150;
 const ROUNDS: usize = 3;
@@ -18,31 +20,77 @@ const ROUNDS: usize = 3;
 pub struct Trial {
     candidate: Engine,
     live: Engine,
+    settings: ModelSettings,
+}
+
+/// The earlier version that scores best on a set, and the candidate against it.
+#[derive(Serialize)]
+pub struct Best {
+    pub version: String,
+    #[serde(flatten)]
+    pub compared: Compared,
+}
+
+fn compared(candidate: &[Judged], other: &[Judged]) -> Compared {
+    let (new, old) = (Scores::of(candidate), Scores::of(other));
+    let mut examples = BTreeMap::new();
+    candidate.iter().for_each(|one| *examples.entry(one.example.language().to_owned()).or_default() += 1);
+    Compared {
+        f1: SetF1 { candidate: new.f1(), live: old.f1() },
+        gain: bootstrap::f1(candidate, Some(other)),
+        overall_gain: new.overall.f1() - old.overall.f1(),
+        polarities: PolarityChanges::between(other, candidate),
+        examples,
+    }
+}
+
+fn judged<'a>(engine: &Engine, set: &'a DataSet) -> Result<Vec<Judged<'a>>> {
+    evaluate(&engine.alone(Lane::Evaluation), &set.examples)
 }
 
 impl Trial {
     pub fn start(candidate: &Bundle, live: &Bundle, settings: &ModelSettings) -> Result<Self> {
         let settings = settings.on(Device::Cpu);
-        Ok(Self { candidate: Engine::start(candidate, &settings)?, live: Engine::start(live, &settings)? })
+        Ok(Self { candidate: Engine::start(candidate, &settings)?, live: Engine::start(live, &settings)?, settings })
     }
 
     pub fn compare(&self, names: &[String], sets: &DataSets) -> Result<BTreeMap<String, Compared>> {
         let compare = |name: &String| {
-            let examples = &sets[name].examples;
-            let (candidate, live) = (
-                evaluate(&self.candidate.alone(Lane::Evaluation), examples)?,
-                evaluate(&self.live.alone(Lane::Evaluation), examples)?,
-            );
-            let (new, old) = (Scores::of(&candidate), Scores::of(&live));
-            tracing::info!("F1 on {name} is {:.1}, and the live model's is {:.1}", new.mean_f1, old.mean_f1);
-            let f1 = SetF1 { candidate: new.f1(), live: old.f1() };
-            let mut counts = BTreeMap::new();
-            examples.iter().for_each(|example| *counts.entry(example.language().to_owned()).or_default() += 1);
-            let (gain, overall_gain) = (bootstrap::f1(&candidate, Some(&live)), new.overall.f1() - old.overall.f1());
-            let polarities = PolarityChanges::between(&live, &candidate);
-            Ok((name.clone(), Compared { f1, gain, overall_gain, polarities, examples: counts }))
+            let set = compared(&judged(&self.candidate, &sets[name])?, &judged(&self.live, &sets[name])?);
+            let [new, old] = [&set.f1.candidate, &set.f1.live].map(|f1| f1.get("mean").copied().unwrap_or_default());
+            tracing::info!("F1 on {name} is {new:.1}, and the live model's is {old:.1}");
+            Ok((name.clone(), set))
         };
         names.iter().map(compare).collect()
+    }
+
+    /// For each set on which one of the earlier versions beats the live one.
+    pub fn best(
+        &self,
+        earlier: impl Iterator<Item = Result<Bundle>>,
+        dev: &BTreeMap<String, Compared>,
+        sets: &DataSets,
+    ) -> Result<BTreeMap<String, Best>> {
+        let (mut best, mut own) = (BTreeMap::<String, Best>::new(), BTreeMap::new());
+        for bundle in earlier {
+            let engine = Engine::start(&bundle?, &self.settings)?;
+            for (name, against_live) in dev {
+                if !own.contains_key(name) {
+                    own.insert(name, judged(&self.candidate, &sets[name])?);
+                }
+                let compared = compared(&own[name], &judged(&engine, &sets[name])?);
+                if compared.overall_gain < best.get(name).map_or(against_live, |best| &best.compared).overall_gain {
+                    best.insert(name.clone(), Best { version: engine.model_version().to_owned(), compared });
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    pub fn shadow(&self, reviews: &[Example]) -> Result<Shadow> {
+        let [candidate, live] =
+            [&self.candidate, &self.live].map(|engine| evaluate(&engine.alone(Lane::Evaluation), reviews));
+        Ok(Shadow::of(&candidate?, &live?))
     }
 
     /// The best of a few rounds, in processor time, since a cycle may share its cores with a daemon.

@@ -153,6 +153,13 @@ impl Topics {
         });
     }
 
+    /// Deletes the start of the input's first partition, as retention does.
+    pub fn expire_before(&self, offset: i64) {
+        let (admin, mut list): (AdminClient<_>, _) = (self.client().create().unwrap(), TopicPartitionList::new());
+        list.add_partition_offset(&self.input, 0, Offset::Offset(offset)).unwrap();
+        block_on(admin.delete_records(&list, &AdminOptions::new())).unwrap();
+    }
+
     fn consumer(&self, group: &str) -> BaseConsumer {
         let settings = [
             ("group.id", group),

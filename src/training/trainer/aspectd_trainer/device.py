@@ -12,8 +12,9 @@ def has_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def mixed_precision() -> torch.autocast:
-    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_bfloat16())
+def mixed_precision(is_int8: bool = False) -> torch.autocast:
+    """What int8 products leave over stays in fp32."""
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_bfloat16() and not is_int8)
 
 
 def describe(is_int8: bool = False) -> str:

@@ -85,16 +85,16 @@ def label(job: LabelJob) -> None:
     partial, counter = Path(job.out).with_suffix(".partial"), Path(job.out).with_suffix(".count")
     done = int(counter.read_text() or 0) if counter.exists() and partial.exists() else 0
     size = (sum(len(window.ids) for window in windows), columns)
-    for teacher in teachers:
-        if gains_from_int8(teacher, size[0]):
-            use_int8(teacher, next(in_batches(windows, teacher.shape.positions)))
-            compile_layers(teacher)
+    in_int8 = [teacher for teacher in teachers if gains_from_int8(teacher, size[0])]
+    for teacher in in_int8:
+        use_int8(teacher, next(in_batches(windows, teacher.shape.positions)))
+        compile_layers(teacher)
     table = np.lib.format.open_memmap(partial, "r+" if done else "w+", np.float16, size)
     bar = Progress(job.name, len(windows), done, "window")
     attach(windows, table)
     for start in range(done, len(windows), WINDOWS_PER_CHECKPOINT):
         part = windows[start : start + WINDOWS_PER_CHECKPOINT]
-        with mixed_precision():
+        with mixed_precision(bool(in_int8)):
             for batch in in_batches(part, teachers[0].shape.positions):
                 outputs = [teacher(batch) for teacher in teachers]
                 with torch.autocast(DEVICE.type, enabled=False):

@@ -1,11 +1,11 @@
-"""Halves a long job's time on a CPU that has int8 instructions but no bf16."""
+"""Shortens a long job on a CPU with VNNI, whose int8 products are twice as fast as its bf16 ones."""
 
 import shutil
 
 import torch
 
 from .batches import Batch
-from .device import DEVICE, has_bfloat16
+from .device import DEVICE
 from .encoder import Tagger
 from .linear import Linear
 
@@ -18,7 +18,7 @@ def gains_from_int8(tagger: Tagger, tokens: int) -> bool:
     return (
         weights * tokens > WORTH_COMPILING
         and DEVICE.type == "cpu"
-        and not has_bfloat16()
+        and not torch.cpu._is_amx_tile_supported()
         and torch.cpu._is_vnni_supported()
         and shutil.which("g++") is not None
     )

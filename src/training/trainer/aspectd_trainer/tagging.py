@@ -109,14 +109,14 @@ class TaggingLearner:
         return collate(step, self.height, self.job.window_tokens)
 
     def loss(self, step: Step) -> Tensor:
-        with mixed_precision():
+        with mixed_precision(self.is_int8):
             return batch_loss(self.job, self.tagger, self.projection, self.batch(step))
 
     @torch.no_grad()
     def score(self, windows: list[Window]) -> float:
         pairs, labels = [], self.job.labels
         for batch in in_batches(windows, self.tagger.shape.positions):
-            with mixed_precision():
+            with mixed_precision(self.is_int8):
                 outputs = self.tagger(batch)[0]
             for window, row, span in batch.places:
                 # The first and last tokens are control tokens, whose outputs are never trained.

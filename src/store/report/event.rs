@@ -1,0 +1,48 @@
+//! What a report reads of either kind of event.
+
+use anyhow::{Context, Result, bail};
+use aspectd_core::review::{AspectEvent, EventAspect, ReviewEvent, Source};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::version::Version;
+
+#[derive(Serialize, Deserialize)]
+pub struct Event {
+    pub event_id: String,
+    /// Only an aspect's own event has this, and `own`.
+    pub review_event_id: Option<String>,
+    pub own: Option<EventAspect>,
+    review_id: Option<String>,
+    pub lang: String,
+    pub aspects: Option<Vec<EventAspect>>,
+    #[serde(default)]
+    pub timestamp: Value,
+    pub meta: Option<Map<String, Value>>,
+    source: Option<Source>,
+    replay_of: Option<Source>,
+}
+
+impl Event {
+    /// `None` for what is not counted: a tombstone, or an opinion with no target. An error never quotes the event.
+    pub fn parse(json: &[u8]) -> Result<Option<Self>> {
+        let fields: Value = serde_json::from_slice(json).context("not valid JSON")?;
+        let own = match fields["schema"].as_str() {
+            // This is how Kafka's console consumer prints a tombstone.
+            None if fields.is_null() => return Ok(None),
+            Some(ReviewEvent::SCHEMA) => None,
+            Some(AspectEvent::SCHEMA) if fields["implicit"] == true => return Ok(None),
+            Some(AspectEvent::SCHEMA) => {
+                Some(EventAspect::deserialize(&fields).ok().context("the aspect is incomplete")?)
+            }
+            _ => bail!(
+                "not an event of schema aspectd.review/1 or aspectd.aspect/1; `aspectd analyze` makes them from reviews"
+            ),
+        };
+        Ok(Some(Self { own, ..Self::deserialize(&fields).ok().context("the event is incomplete")? }))
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        Version::of(self.review_id.as_deref(), self.source.as_ref(), self.replay_of.as_ref())
+    }
+}
