@@ -24,14 +24,6 @@ pub enum RegistryError {
     Unreachable(String),
     #[error("the schema registry refused the request: {0}")]
     Refused(String),
-    #[error("the schema registry refused the request: 403 Forbidden; check schema_registry.username and its rights")]
-    Forbidden,
-}
-
-impl RegistryError {
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Refused(_) | Self::Forbidden)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,23 +97,20 @@ impl SchemaRegistry {
     }
 
     /// An id is unique only within a context, which the registry finds from the subject.
-    pub fn schema(&self, id: SchemaId, subject: &str) -> Result<RegisteredSchema, RegistryError> {
-        let found = match id {
-            SchemaId::Guid(guid) => self.request(&format!("schemas/guids/{guid}"), None),
-            SchemaId::Number(id) if i32::try_from(id).is_err() => Err(RegistryError::NotFound),
-            SchemaId::Number(id) => {
-                match self.request(&format!("schemas/ids/{id}?subject={}", web::escape(subject)), None) {
-                    // The producer may name its subjects after its records.
-                    Err(RegistryError::NotFound | RegistryError::Forbidden) => {
-                        self.request(&format!("schemas/ids/{id}"), None)
-                    }
-                    found => found,
-                }
-            }
-        };
-        match found {
-            // Under access rules, some registries do not admit that an id is unknown.
-            Err(RegistryError::Forbidden) => self.ping().and(Err(RegistryError::NotFound)),
+    pub fn schema(&self, id: SchemaId, subject: Option<&str>) -> Result<RegisteredSchema, RegistryError> {
+        match (id, subject) {
+            (SchemaId::Guid(guid), _) => self.look_up(&format!("schemas/guids/{guid}")),
+            (SchemaId::Number(id), _) if i32::try_from(id).is_err() => Err(RegistryError::NotFound),
+            (_, Some(subject)) => self.look_up(&format!("schemas/ids/{id}?subject={}", web::escape(subject))),
+            (_, None) => self.look_up(&format!("schemas/ids/{id}")),
+        }
+    }
+
+    /// Under access rules some registries do not admit that an id is unknown, and older ones lack some
+    /// routes. A refusal is therefore about this schema, if the registry otherwise answers this account.
+    fn look_up(&self, path: &str) -> Result<RegisteredSchema, RegistryError> {
+        match self.request(path, None) {
+            Err(RegistryError::Refused(_)) => self.ping().and(Err(RegistryError::NotFound)),
             found => found,
         }
     }
@@ -144,7 +133,7 @@ impl SchemaRegistry {
                 seen.push(reference.clone());
                 let path =
                     format!("subjects/{}/versions/{}?deleted=true", web::escape(&reference.subject), reference.version);
-                let dependency = self.request(&path, None)?;
+                let dependency = self.look_up(&path)?;
                 self.collect(&dependency, seen, found)?;
                 found.push(dependency.schema);
             }
@@ -194,8 +183,7 @@ impl SchemaRegistry {
         let answer: Value = response.body_mut().read_json().unwrap_or_default();
         Err(match status.as_u16() {
             404 if NOT_FOUND.iter().any(|&code| answer["error_code"] == code) => RegistryError::NotFound,
-            403 => RegistryError::Forbidden,
-            401 => RegistryError::Refused(format!("{status}; check schema_registry.username and password")),
+            401 | 403 => RegistryError::Refused(format!("{status}; check schema_registry.username and password")),
             408 | 429 | 500.. => RegistryError::Unreachable(status.to_string()),
             _ => RegistryError::Refused(format!("{status} {}", answer["message"].as_str().unwrap_or_default())),
         })

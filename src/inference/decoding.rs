@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Settings of the decoder, fitted on dev data after quantisation.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decoding {
     /// Added to the score of the outside tag. Below 0 it trades precision for recall.
     pub outside_bias: f32,
@@ -19,7 +19,7 @@ pub struct Decoding {
     pub opinions: Option<OpinionDecoding>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpinionDecoding {
     /// As for targets.
     pub outside_bias: f32,

@@ -8,7 +8,7 @@ pub struct Breaker {
     pub window: usize,
     max_share: f64,
     failures: usize,
-    /// Once the settings are known to work, any run of failures is a bad stretch of the topic.
+    /// Once the settings are known to work, any run of unreadable records is a bad stretch of the topic.
     pub has_worked: bool,
 }
 
@@ -40,9 +40,7 @@ impl Breaker {
 
     /// The failures in the window, if they are too many.
     pub fn tripped(&self) -> Option<usize> {
-        (!self.has_worked
-            && self.latest.len() == self.window
-            && self.failures as f64 > self.max_share * self.window as f64)
+        (self.latest.len() == self.window && self.failures as f64 > self.max_share * self.window as f64)
             .then_some(self.failures)
     }
 }
@@ -66,12 +64,12 @@ mod tests {
     }
 
     #[test]
-    fn it_never_trips_after_a_window_that_was_mostly_delivered() {
-        for (before, tripped) in [("x..x.", None), ("xx.x.", Some(5)), ("..", Some(5))] {
+    fn the_settings_have_worked_after_a_window_that_was_mostly_delivered() {
+        for (before, has_worked) in [("x..x.", true), ("xx.x.", false), ("..", false)] {
             let mut breaker = after(0.7, before);
             breaker.confirm();
             (0..5).for_each(|_| breaker.count(true));
-            assert_eq!(breaker.tripped(), tripped, "{before}");
+            assert_eq!(breaker.has_worked, has_worked, "{before}");
         }
     }
 

@@ -57,7 +57,10 @@ impl Outlet for KafkaOutlet {
         }
         if let (Some(failures), Some(last)) = (self.breaker.tripped(), processed.failure()) {
             let source = &processed.record.source;
-            if last.code.is_of_reading() && has_readable_stretch(&self.connection, source)? {
+            if last.code.is_of_reading() && self.breaker.has_worked {
+                return Ok(processed.values.count());
+            }
+            if last.code.is_of_reading() && has_readable_stretch(&self.connection, &source.topic)? {
                 tracing::warn!(
                     "{failures} of the last {} records failed, but others in {} can be read, so these become dead letters",
                     self.breaker.window,

@@ -58,12 +58,11 @@ pub fn run(connection: &Connection) -> Result<Destination> {
     let events = rules(&settings.output.topic, "output.topic")?;
     check_compaction(connection)?;
     let dead_letters = rules(&settings.output.dead_letter_topic, "output.dead_letter_topic")?;
-    let encoder = Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| {
-        match error.downcast_ref().is_some_and(RegistryError::is_refusal) {
-            true => Permanent(error.to_string()).into(),
-            false => error,
-        }
-    })?;
+    let encoder =
+        Encoder::new(&settings.output, connection.registry.as_ref()).map_err(|error| match error.downcast_ref() {
+            Some(RegistryError::Refused(_)) => Permanent(error.to_string()).into(),
+            _ => error,
+        })?;
     Ok(Destination { encoder, events, dead_letters })
 }
 

@@ -58,8 +58,8 @@ impl Processor {
                         Code::MissingText.because("the record has neither a key nor a value"),
                     ),
                     Some(Err(reason)) => Processed::dead_letter(record, reason),
-                    Some(Ok(review)) => {
-                        let (finisher, origin) = (finisher.clone(), origin(&record));
+                    Some(Ok((review, origin))) => {
+                        let finisher = finisher.clone();
                         let reply = move |outcome| finisher.notify(ticket, finisher.finish(record, outcome));
                         handler.handle(review, origin, lease, Box::new(reply));
                         continue;
@@ -94,22 +94,21 @@ fn persist<T>(lease: &Lease, health: &Arc<Health>, mut attempt: impl FnMut() -> 
     None
 }
 
-/// `None` for a record with no value. A review that names no id or time gets those of its record.
-fn decode(decoder: &mut Decoder, record: &Record) -> Result<Option<Result<Review, BadRecord>>, RegistryError> {
-    let mut decoded = record.value_field().map(|value| decoder.decode(value)).transpose()?;
-    if let Some(Ok(review)) = &mut decoded {
-        if let (None, Some(key)) = (&review.id, record.key_field()) {
-            review.id = Some(decoder.id(key)?);
-        }
-        review.timestamp = review.timestamp.take().or_else(|| from_epoch_millis(record.epoch_millis?));
-    }
-    Ok(decoded)
-}
+type Decoded = Result<(Review, Origin), BadRecord>;
 
-fn origin(record: &Record) -> Origin {
+/// `None` for a record with no value. A review that names no id or time gets those of its record.
+fn decode(decoder: &mut Decoder, record: &Record) -> Result<Option<Decoded>, RegistryError> {
+    let Some(value) = record.value_field() else { return Ok(None) };
+    let mut review = match decoder.decode(value)? {
+        Ok(review) => review,
+        Err(reason) => return Ok(Some(Err(reason))),
+    };
+    let key = record.key_field().filter(|_| review.id.is_none());
+    review.id = key.map(|key| decoder.id(key)).transpose()?.or(review.id);
+    review.timestamp = review.timestamp.or_else(|| from_epoch_millis(record.epoch_millis?));
     let replay_of = record.header(header::REPLAY_OF).and_then(|place| serde_json::from_str::<Source>(place).ok());
     let replay_of = replay_of.filter(|place| place.partition >= 0 && place.offset >= 0);
-    Origin::kafka(record.source.clone(), replay_of, record.value.as_deref().unwrap_or_default())
+    Ok(Some(Ok((review, Origin::kafka(record.source.clone(), replay_of, key.is_some(), value.bytes)))))
 }
 
 impl Finisher {

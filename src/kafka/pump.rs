@@ -205,7 +205,9 @@ impl Pump {
 
     fn note_gap(&mut self, partition: Partition, offset: i64) {
         let expected = self.expected.insert(partition.clone(), offset + 1);
-        let expected = expected.or_else(|| (offset > 0).then(|| self.outlet.source.committed(&partition))?);
+        // What follows the last record that was committed may be only its transaction's marker.
+        let committed = || self.outlet.source.committed(&partition).filter(|committed| committed + 1 < offset);
+        let expected = expected.or_else(|| (offset > 0).then(committed)?);
         if let Some(expected) = expected.filter(|&expected| expected < offset) {
             self.lag.suspect(partition, expected..offset);
         }
@@ -236,6 +238,10 @@ impl Pump {
     fn publish_state(&mut self) -> Result<()> {
         if Instant::now() >= self.positions_due {
             let read = lag::offsets(&self.outlet.source.positions()?);
+            // A position also steps over the markers of transactions.
+            self.expected
+                .iter_mut()
+                .for_each(|(partition, next)| *next = read.get(partition).map_or(*next, |read| *read.max(next)));
             let position = |(partition, oldest): (&Partition, Option<i64>)| {
                 (partition.clone(), oldest.or(read.get(partition).copied()))
             };

@@ -38,6 +38,8 @@ pub struct Digest {
     key: Option<String>,
     #[serde(skip)]
     version: Option<Version>,
+    #[serde(skip)]
+    is_replay: bool,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -105,13 +107,22 @@ impl Digest {
             mentions: mentions.collect(),
             overall: event.overall,
             key: None,
-            version: Version::of(event.review_id.as_deref(), event.source.as_ref(), event.replay_of.as_ref()),
+            is_replay: event.replay_of.is_some(),
+            version: Version::of(
+                event.review_id.as_deref().filter(|_| !event.id_is_key),
+                event.source.as_ref(),
+                event.replay_of.as_ref(),
+            ),
         }
     }
 }
 
 #[derive(Default)]
-pub struct Insights(Mutex<VecDeque<Digest>>);
+pub struct Insights {
+    reviews: Mutex<VecDeque<Digest>>,
+    /// The hashes of the latest tombstones' keys, so that a replay brings no deleted review back.
+    deleted: Mutex<VecDeque<String>>,
+}
 
 /// What this replica's newest reviews praise and blame.
 #[derive(Serialize, JsonSchema)]
@@ -154,10 +165,13 @@ struct Group<'a> {
 impl Insights {
     pub fn add(&self, mut review: Digest, key: Option<&[u8]>) {
         review.key = key.map(checksum);
+        if review.is_replay && review.key.as_ref().is_some_and(|key| self.deleted.lock().contains(key)) {
+            return;
+        }
         review.mentions.truncate(MENTIONS_KEPT);
         review.mentions.shrink_to_fit();
         review.mentions.sort_by_key(|mention| mention.start);
-        let mut reviews = self.0.lock();
+        let mut reviews = self.reviews.lock();
         if let Some(new) = &review.version
             && let Some(at) =
                 reviews.iter().position(|kept| kept.version.as_ref().is_some_and(|old| old.review == new.review))
@@ -173,11 +187,16 @@ impl Insights {
 
     pub fn forget(&self, key: Option<&[u8]>) {
         let key = key.map(checksum);
-        self.0.lock().retain(|review| review.key.is_none() || review.key != key);
+        self.reviews.lock().retain(|review| review.key.is_none() || review.key != key);
+        let mut deleted = self.deleted.lock();
+        deleted.extend(key);
+        if deleted.len() > REVIEWS_KEPT {
+            deleted.pop_front();
+        }
     }
 
     pub fn summary(&self) -> Summary {
-        let reviews = self.0.lock();
+        let reviews = self.reviews.lock();
         let (mut categories, mut terms) = (BTreeMap::<_, Group>::new(), BTreeMap::<_, Group>::new());
         for review in reviews.iter() {
             for mention in &review.mentions {

@@ -1,7 +1,7 @@
 //! Writes the files that a user names.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,15 @@ pub fn ensure_apart(flag: &str, out: Option<&Path>, inputs: &[PathBuf]) -> Resul
 /// To standard output if there is no file.
 pub fn write(file: Option<&Path>, content: &[u8]) -> Result<()> {
     match file {
-        Some(file) => replace(file, content).with_context(|| format!("cannot write {}", file.display())),
+        Some(file) => replace(file, content)
+            .or_else(|error| match error.kind() {
+                // A file that is mounted by itself, or lies in a closed folder, can only be written in place.
+                ErrorKind::ResourceBusy | ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+                    fs::write(file, content)
+                }
+                _ => Err(error),
+            })
+            .with_context(|| format!("cannot write {}", file.display())),
         None => Ok(io::stdout().write_all(content)?),
     }
 }

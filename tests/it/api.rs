@@ -157,11 +157,15 @@ fn an_edited_review_counts_once_on_the_page_and_a_replay_of_its_older_text_chang
     let place = json!({"topic": topics.input, "partition": 0, "offset": 0}).to_string();
     let old = version("The soup was terrible.");
     topics.produce([old.clone(), version("The soup was delicious."), old.with_header("aspectd.replay.of", &place)]);
+    // These share only a key, which may name a shop.
+    topics.produce(
+        ["On Monday.", "On Friday."].map(|text| Message::new(json!({"text": text}).to_string()).keyed("shop")),
+    );
     let mut daemon = start(&topics, &[]);
     daemon.catch_up(&topics);
     let insights: Value = serde_json::from_str(&daemon.get("/v1/insights").unwrap()).unwrap();
-    assert_eq!([&insights["reviews"], &insights["praised"]["terms"][0]["counts"]["positive"]], [1, 1]);
+    assert_eq!([&insights["reviews"], &insights["praised"]["terms"][0]["counts"]["positive"]], [3, 1]);
     let events = json_lines(topics.read(&topics.output).iter().map(Message::json));
     run(aspectd().args(["report", "-"]), events)
-        .ends(0, &["<b>1</b> reviews", "<b>100%</b> + positive", "review id: 2."]);
+        .ends(0, &["<b>3</b> reviews", "<b>100%</b> + positive", "review id: 2."]);
 }

@@ -79,7 +79,8 @@ fn a_scheduled_cycle_learns_corrections_and_one_on_wrong_labels_is_rejected() {
     shop.correct(slang(&TAUGHT, ["neutral"; 2]));
     shop.correct(slang(&[&TAUGHT[..], &["pizza", "tea"]].concat(), ["positive", "negative"]));
     shop.corrections.produce([Message::default().keyed("tea-blick")]);
-    topics.produce((0..10).map(Message::review));
+    let review = |id: usize| json!({"id": id, "lang": "en", "text": format!("The {} was delicious.", ["soup", "ham", "pie", "rum", "jam"][id % 5])});
+    topics.produce((0..10).map(|id| Message::new(review(id).to_string())));
 
     let settings = shop.settings(&["retrain.schedule=*/5 * * * * *", "evaluate.schedule=@daily"]);
     let mut replicas = [0, 1].map(|_| Daemon::start(topics, &settings));
@@ -107,8 +108,11 @@ fn a_scheduled_cycle_learns_corrections_and_one_on_wrong_labels_is_rejected() {
     let report = &registry.json(&["show"])["report"];
     assert_eq!(report["corrections"], json!({"superseded": 20, "withdrawn": 1, "unreadable": 0}));
     assert_eq!([&report["data"]["corrections"]["examples"], &report["data"]["corrections"]["held_out"]], [21, 2]);
-    assert_eq!(report["data"]["recent"]["examples"], 1, "the reviews all have one text");
-    assert_eq!(report["shadow"]["languages"]["en"]["same"], 1);
+    assert_eq!(
+        [&report["data"]["recent"]["examples"], &report["shadow"]["languages"]["en"]["same"]],
+        [4, 1],
+        "five texts"
+    );
     replicas[0].catch_up(topics);
     let ids: BTreeSet<_> = topics.read(&topics.output).iter().map(|event| event.review_id().parse().unwrap()).collect();
     assert_eq!(ids, (0..sent).collect());

@@ -174,9 +174,11 @@ fn schemas_are_found_by_context_and_by_header_and_a_forbidden_id_is_a_dead_lette
     topics.produce([
         Message::new(b"\0\0\0\0\x09\x08Good"),
         Message::new(b"\0\0\0\0\x01\x08Good").keyed(b"\0\0\0\0\x01\x06r-1"),
-        Message::new(b"\x08Good").keyed(7_u64.to_be_bytes()).with_header("__value_schema_id", "\x01AAAAAAAAAAAAAAAA"),
+        Message::new(b"\x08Good")
+            .keyed(0x0102_4100_u64.to_be_bytes())
+            .with_header("__value_schema_id", "\x01AAAAAAAAAAAAAAAA"),
     ]);
     Daemon::start(&topics, &[&format!("schema_registry.url={url}")]).catch_up(&topics);
-    assert_eq!(Vec::from_iter(topics.read(&topics.output).iter().map(Message::review_id)), ["r-1", "0000000000000007"]);
+    assert_eq!(Vec::from_iter(topics.read(&topics.output).iter().map(Message::review_id)), ["r-1", "0000000001024100"]);
     assert_eq!(topics.read(&topics.dead_letters)[0].headers["aspectd.error.code"], "unknown_schema");
 }

@@ -95,6 +95,10 @@ pub struct ReviewEvent {
     /// Where a replayed dead letter first was. Order a review's versions by this offset, else by source's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<Source>,
+    /// Present and true where review_id is only the Kafka key, which other reviews may share.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub id_is_key: bool,
 }
 
 /// One aspect of a review. Later releases may add fields.
@@ -128,6 +132,10 @@ pub struct AspectEvent<'a> {
     /// Where a replayed dead letter first was. Order a review's versions by this offset, else by source's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<&'a Source>,
+    /// Present and true where review_id is only the Kafka key, which other reviews may share.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub id_is_key: bool,
 }
 
 impl AspectEvent<'_> {
@@ -205,6 +213,7 @@ impl ReviewEvent {
             meta: review.meta.clone(),
             source: origin.source,
             replay_of: origin.replay_of,
+            id_is_key: origin.id_is_key,
         }
     }
 
@@ -224,6 +233,7 @@ impl ReviewEvent {
             meta: &self.meta,
             source: self.source.as_ref(),
             replay_of: self.replay_of.as_ref(),
+            id_is_key: self.id_is_key,
         })
     }
 }

@@ -20,13 +20,14 @@ pub struct Origin {
     pub(super) event_id: String,
     pub(super) source: Option<Source>,
     pub(super) replay_of: Option<Source>,
+    pub(super) id_is_key: bool,
 }
 
 impl Origin {
     /// `replay_of` is where a replayed dead letter first was.
-    pub fn kafka(source: Source, replay_of: Option<Source>, record: &[u8]) -> Self {
+    pub fn kafka(source: Source, replay_of: Option<Source>, id_is_key: bool, record: &[u8]) -> Self {
         let place = format!("kafka/{}/{}/{}", source.topic, source.partition, source.offset);
-        Self { event_id: event_id(&place, record), source: Some(source), replay_of }
+        Self { event_id: event_id(&place, record), source: Some(source), replay_of, id_is_key }
     }
 
     pub fn topic(&self) -> Option<&str> {
@@ -35,12 +36,22 @@ impl Origin {
 
     /// The `number`th record of the input, counted from 1.
     pub fn numbered(number: u64, record: &[u8]) -> Self {
-        Self { event_id: event_id(&format!("record/{number}"), record), source: None, replay_of: None }
+        Self {
+            event_id: event_id(&format!("record/{number}"), record),
+            source: None,
+            replay_of: None,
+            id_is_key: false,
+        }
     }
 
     /// For a record with neither an id nor a time, which the same line of any other export may equal.
     pub fn anonymous(file: &str, number: u64, record: &[u8]) -> Self {
-        Self { event_id: event_id(&format!("file/{file}/{number}"), record), source: None, replay_of: None }
+        Self {
+            event_id: event_id(&format!("file/{file}/{number}"), record),
+            source: None,
+            replay_of: None,
+            id_is_key: false,
+        }
     }
 }
 

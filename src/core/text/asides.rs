@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-const TRANSLATED: &str = "(Translated by Google)";
+pub const TRANSLATED: &str = "(Translated by Google)";
 const ORIGINAL: &str = "(Original)";
-const UNTICKED: [&str; 4] = ["☐", "□", "🔲", "[ ]"];
-const TICKED: [&str; 7] = ["☑", "☒", "✅", "✔", "■", "[x]", "[X]"];
+const UNTICKED: [&str; 3] = ["☐", "🔲", "[ ]"];
+const TICKED: [&str; 6] = ["☑", "☒", "✅", "✔", "[x]", "[X]"];
 
 /// In the order of their starts.
 pub fn asides(text: &str) -> Vec<Range<usize>> {
@@ -19,9 +19,13 @@ fn translation(text: &str) -> Option<Range<usize>> {
     let start = text.find(TRANSLATED)?;
     Some(match text[start..].find(ORIGINAL) {
         Some(original) => start..start + original + ORIGINAL.len(),
-        None if text[..start].trim().is_empty() => start..start + TRANSLATED.len(),
-        None => start..text.len(),
+        None if text[..start].ends_with('\n') && has_words(&text[..start]) => start..text.len(),
+        None => start..start + TRANSLATED.len(),
     })
+}
+
+fn has_words(text: &str) -> bool {
+    text.split('<').any(|part| part.rsplit('>').next().is_some_and(|outside| outside.contains(char::is_alphabetic)))
 }
 
 /// In a form, only the ticked lines hold. Where nothing is ticked, the boxes are bullets.
@@ -30,7 +34,10 @@ fn unticked_lines(text: &str) -> Vec<Range<usize>> {
         |line: &str, boxes: &[&str]| boxes.iter().any(|mark| line.trim_start_matches([' ', '-']).starts_with(mark));
     let (mut lines, mut at) = (Vec::new(), 0);
     for line in text.split('\n') {
-        lines.extend(starts_with(line, &UNTICKED).then_some(at..at + line.len()));
+        lines.extend(
+            (starts_with(line, &UNTICKED) && !TICKED.iter().any(|tick| line.contains(tick)))
+                .then_some(at..at + line.len()),
+        );
         at += line.len() + 1;
     }
     if lines.is_empty() || !text.split('\n').any(|line| starts_with(line, &TICKED)) { Vec::new() } else { lines }

@@ -201,7 +201,10 @@ mod tests {
             ("مُمْتـاز", "ممتاز"),
             ("(Translated by Google) Rude\n\n(Original)\nImpoli", "Impoli"),
             ("Impoli\n\n(Translated by Google)\nRude", "Impoli"),
-            ("(Translated by Google) Rude", "Rude"),
+            ("<p>\n(Translated by Google) Rude</p>", "Rude"),
+            ("Inn: (Translated by Google) Rude", "Inn: Rude"),
+            ("[Size] small, bar\\restaurant\\nice", "[Size] small, bar\\restaurant\\nice"),
+            ("☑ Good\n☐ Easy ☑ Hard", "☑ Good\n☐ Easy ☑ Hard"),
             ("☐ Easy\n☑ Hard\n- [ ] Fair", "☑ Hard"),
             ("□ Easy\n□ Fair", "□ Easy\n□ Fair"),
         ] {

@@ -2,6 +2,7 @@
 
 use whatlang::Script;
 
+use super::asides::TRANSLATED;
 use super::clean::Cleaned;
 use super::spelling;
 
@@ -14,8 +15,8 @@ const CLEARLY: f64 = 0.5;
 /// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
 /// `spelling` is right about a few words, but knows only the commonest languages.
 pub fn detect(text: &str) -> &'static str {
-    // Markup is English, and can be much longer than the text inside it.
-    let room = if text.contains(['<', '&']) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
+    // Markup and translations are English, and can be much longer than the text itself.
+    let room = if text.contains(['<', '&']) || text.contains(TRANSLATED) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
     let cleaned = Cleaned::new(&text[..text.floor_char_boundary(room)]).text;
     let sample = &cleaned[..cleaned.floor_char_boundary(SAMPLE_BYTES)];
     let Some(broad) = whatlang::detect(sample).filter(|_| sample.contains(char::is_alphabetic)) else {

@@ -53,8 +53,7 @@ pub fn leading_markup(text: &str) -> Option<(usize, String)> {
     match text.as_bytes().first()? {
         b'<' => leading_script(text).or_else(|| leading_tag(text)),
         b'[' => leading_code(text),
-        // An export that escaped its line breaks, and was never unescaped.
-        b'\\' => text[1..].starts_with(['n', 'r']).then(|| (2, "\n".to_owned())),
+        b'\\' => leading_escape(text),
         b'&' => leading_entity(text),
         _ => None,
     }
@@ -74,8 +73,22 @@ fn leading_script(text: &str) -> Option<(usize, String)> {
 
 fn leading_code(text: &str) -> Option<(usize, String)> {
     let close = 1 + text.bytes().skip(1).take(LONGEST_TAG).position(|byte| matches!(byte, b'[' | b']'))?;
-    let name = text[1..=close].strip_suffix(']')?.trim_start_matches('/').split('=').next()?;
-    meaning(name, BLOCK_CODES, INLINE_CODES).map(|meaning| (close + 1, meaning))
+    let inside = text[1..=close].strip_suffix(']')?;
+    let name = inside.trim_start_matches('/').split('=').next()?;
+    let meaning = meaning(name, BLOCK_CODES, INLINE_CODES)?;
+    // People also put headings in brackets, as in `[Size] too small`.
+    let near = &text[..text.floor_char_boundary(LONGEST_TAG)];
+    let closes = |(at, _): (usize, &str)| {
+        near.get(at + 2..at + 2 + name.len()).is_some_and(|found| found.eq_ignore_ascii_case(name))
+    };
+    let is_code = inside != name || matches!(name, "*" | "hr") || near.match_indices("[/").any(closes);
+    is_code.then_some((close + 1, meaning))
+}
+
+/// An export that escaped its line breaks, and was never unescaped. In `wifi\network` it is a slash.
+fn leading_escape(text: &str) -> Option<(usize, String)> {
+    let after = text.strip_prefix("\\n").filter(|after| !after.starts_with(char::is_lowercase));
+    Some((text.len() - text.strip_prefix("\\r\\n").or(after)?.len(), "\n".to_owned()))
 }
 
 fn meaning(name: &str, blocks: &[&str], inline: &[&str]) -> Option<String> {

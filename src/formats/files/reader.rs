@@ -18,6 +18,9 @@ use crate::encoding::as_utf8;
 use crate::mapping::Mapping;
 use crate::settings::InputSettings;
 
+/// Less than any sample that was not cut short, whether of a file or of a pipe.
+const IDENTIFYING_BYTES: usize = 60_000;
+
 pub struct Entry {
     pub review: Review,
     pub origin: Origin,
@@ -105,7 +108,7 @@ impl FileReader {
             FileFormat::Jsonl => Ok(each_line(Lines::new(stream, limit), move |line| mapping.json(line))),
             FileFormat::Text => Ok(each_line(Lines::new(stream, limit), move |line| mapping.plain_text(line))),
         };
-        Ok(Opened { records: records?, identity: checksum(text) })
+        Ok(Opened { records: records?, identity: checksum(&text.as_bytes()[..text.len().min(IDENTIFYING_BYTES)]) })
     }
 }
 

@@ -73,8 +73,8 @@ impl Decoder {
 
     /// The key as a review's id: what its schema makes of it, else its text, else its bytes in hexadecimal.
     pub fn id(&mut self, key: Field) -> Result<String, RegistryError> {
-        // A binary number starts with zeros too, and no schema has the id 0.
-        let framing = key.framing().filter(|_| key.schema_header.is_some() || key.bytes[..5] != [0; 5]);
+        // A 64-bit number starts with zeros too, and two of them must never become one id.
+        let framing = key.framing().filter(|_| key.schema_header.is_some() || key.bytes.len() != size_of::<i64>());
         let decoded = match (framing, &mut self.schemas) {
             (Some((id, payload)), Some(schemas)) => match schemas.get(format!("{}-key", key.topic), id)? {
                 WriterSchema::Avro(schema) => schema.decode(payload).ok(),
@@ -111,7 +111,12 @@ impl Schemas {
         let unusable = |reason: &str| {
             WriterSchema::Unusable(Code::UnknownSchema.because(format!("schema {id} {reason}")), Instant::now())
         };
-        let registered = match self.registry.schema(id, subject) {
+        let found = match self.registry.schema(id, Some(subject)) {
+            // A producer may name its values' subjects after their records. A key may only look framed.
+            Err(RegistryError::NotFound) if subject.ends_with("-value") => self.registry.schema(id, None),
+            found => found,
+        };
+        let registered = match found {
             Err(RegistryError::NotFound) => {
                 return Ok(unusable("is not in the registry, or this account may not read it"));
             }

@@ -77,7 +77,7 @@ fn register(
     kind: &str,
 ) -> Result<(u32, String), RegistryError> {
     let refusal = match registry.register(subject, &schema.to_string(), kind) {
-        Err(refusal) if refusal.is_refusal() => refusal,
+        Err(refusal @ RegistryError::Refused(_)) => refusal,
         settled => return Ok((settled?, schema.to_string())),
     };
     let is_same_event = |(_, earlier): &(u32, String)| {

@@ -21,6 +21,8 @@ pub struct Event {
     pub meta: Option<Map<String, Value>>,
     source: Option<Source>,
     replay_of: Option<Source>,
+    #[serde(default)]
+    id_is_key: bool,
 }
 
 impl Event {
@@ -43,6 +45,10 @@ impl Event {
     }
 
     pub fn version(&self) -> Option<Version> {
-        Version::of(self.review_id.as_deref(), self.source.as_ref(), self.replay_of.as_ref())
+        Version::of(
+            self.review_id.as_deref().filter(|_| !self.id_is_key),
+            self.source.as_ref(),
+            self.replay_of.as_ref(),
+        )
     }
 }

@@ -37,6 +37,8 @@ pub struct Example {
     pub lost_labels: usize,
     /// Whether a term was both praised and blamed. That label is dropped.
     pub has_conflict: bool,
+    /// The set marks an opinion here but not its words, as some do for a fact that is a complaint.
+    pub has_wordless_opinion: bool,
 }
 
 impl From<Review> for Example {
@@ -56,11 +58,14 @@ impl Example {
 
     /// Whether every opinion in the text is labelled, so that all other words are known to hold none.
     pub fn has_all_opinions(&self) -> bool {
-        self.implicit.is_some() && self.labels.iter().all(|label| self.opinions_of(label).is_some())
+        self.implicit.is_some()
+            && !self.has_wordless_opinion
+            && self.labels.iter().all(|label| self.opinions_of(label).is_some())
     }
 
     /// Adds one opinion of a set that labels words. It may lack its target or its words.
     pub(super) fn add_opinion(&mut self, target: Option<ByteSpan>, words: Option<ByteSpan>, polarity: Polarity) {
+        self.has_wordless_opinion |= words.is_none();
         match (target, words) {
             (Some(target), words) => {
                 self.labels.push(Aspect::label(target, polarity));

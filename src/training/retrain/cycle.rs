@@ -89,7 +89,9 @@ impl Cycle<'_> {
         work: &Path,
     ) -> Result<Bundle> {
         let finished = work.join(format!("candidate-{}", &checksum(&live.manifest.version)[..12]));
-        if let Ok(candidate) = Bundle::open(Some(&finished)).and_then(|found| found.verify().map(|()| found)) {
+        if let Ok(candidate) = Bundle::open(Some(&finished)).and_then(|found| found.verify().map(|()| found))
+            && !self.is_forced
+        {
             tracing::info!("the candidate is already trained");
             return Ok(candidate);
         }
@@ -106,10 +108,13 @@ impl Cycle<'_> {
         Bundle::open(Some(&finished))
     }
 
-    /// Versions that someone published are theirs to prune, and the best ones are the next gate's measure.
-    fn prune(&self, best: &BTreeMap<String, Best>, author: &Author) {
-        let is_spared =
-            |old: &Version| old.passed_gate.is_none() || best.values().any(|best| best.version == old.version);
+    /// Versions that someone published or forced are theirs to prune, and the best ones are the next gate's measure.
+    fn prune(&self, best: &BTreeMap<String, Best>, promoted: &[String], author: &Author) {
+        let is_spared = |old: &Version| {
+            old.passed_gate.is_none()
+                || (old.passed_gate == Some(false) && promoted.contains(&old.version))
+                || best.values().any(|best| best.version == old.version)
+        };
         let keep = self.settings.keep_versions;
         if let Some(Err(error)) = (keep > 0).then(|| self.registry.prune(keep, is_spared, author)) {
             tracing::warn!("old versions were not pruned: {error:#}");
@@ -145,7 +150,7 @@ impl Cycle<'_> {
             "dev": dev,
             "test": test,
             "best": best,
-            "shadow": trial.shadow(&inputs.recent)?,
+            "shadow": trial.shadow(&inputs.shadow)?,
             "data": candidate.manifest.data,
             "corrections": inputs.corrections,
         });
@@ -174,7 +179,7 @@ impl Cycle<'_> {
                 Outcome::Promoted
             }
         };
-        self.prune(&best, &author(format!("retrain.keep_versions is {}", settings.keep_versions)));
+        self.prune(&best, &catalogue.promoted, &author(format!("retrain.keep_versions is {}", settings.keep_versions)));
         let f1 = dev.into_iter().chain(test).map(|(name, set)| (name, set.f1)).collect();
         Ok(Ended { outcome, version: Some(version.clone()), candidate: Some((inputs.fingerprint, f1)) })
     }

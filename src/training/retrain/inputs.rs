@@ -17,7 +17,8 @@ pub struct Inputs {
     pub recipe: Recipe,
     pub sets: DataSets,
     pub corrections: Corrections,
-    pub recent: Vec<Example>,
+    /// Recent reviews that are not trained on.
+    pub shadow: Vec<Example>,
     /// Equal for two cycles of which the second has nothing new to learn.
     pub fingerprint: String,
 }
@@ -35,7 +36,8 @@ impl Inputs {
         if !corrected.is_empty() && !wants(Fresh::Corrections) {
             tracing::warn!("there are corrections, but no data of the recipe has from = \"corrections\"");
         }
-        let recent = recent_reviews(&corrected, settings.sample_size, stream);
+        let (mut recent, mut turn) = (recent_reviews(&corrected, settings.sample_size, stream), 0..);
+        let shadow = recent.extract_if(.., |_| turn.next().is_some_and(|turn| turn % 5 == 4)).collect();
         for (name, fresh) in recipe.data.iter().filter_map(|(name, data)| Some((name, data.from?))) {
             let examples = if fresh == Fresh::Corrections { &corrected } else { &recent };
             let mut lines = Vec::new();
@@ -49,7 +51,7 @@ impl Inputs {
         for stage in &mut recipe.stages {
             stage.train.retain(|source| !sets[&source.data].examples.is_empty());
         }
-        Ok(Self { recipe, sets, corrections, recent, fingerprint })
+        Ok(Self { recipe, sets, corrections, shadow, fingerprint })
     }
 
     pub fn has_data_for_every_stage(&self) -> bool {

@@ -28,7 +28,10 @@ pub fn sample(settings: &StreamSettings, size: usize) -> Result<Vec<Example>> {
             key.and_then(|key| places.remove(&key)).into_iter().flatten().for_each(|place| reviews[place] = None);
             return Ok(());
         };
-        if let Some(review) = decoder.decode(value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
+        if let Some(mut review) = decoder.decode(value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
+            if let (None, Some(key)) = (&review.id, record.key_field()) {
+                review.id = Some(decoder.id(key)?);
+            }
             if let Some(key) = key {
                 places.entry(key).or_default().push(reviews.len());
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use aspectd_inference::engine::{Engine, Lane};
 use aspectd_inference::{Bundle, Device, ModelSettings};
-use aspectd_registry::SetF1;
+use aspectd_registry::{SetF1, StoreError};
 use serde::Serialize;
 
 use super::gate::Compared;
@@ -73,7 +73,13 @@ impl Trial {
     ) -> Result<BTreeMap<String, Best>> {
         let (mut best, mut own) = (BTreeMap::<String, Best>::new(), BTreeMap::new());
         for bundle in earlier {
-            let engine = Engine::start(&bundle?, &self.settings)?;
+            let engine = match bundle.and_then(|bundle| Engine::start(&bundle, &self.settings)) {
+                Err(error) if !error.chain().any(|cause| cause.is::<StoreError>()) => {
+                    tracing::warn!("the gate leaves out an earlier version that is damaged: {error:#}");
+                    continue;
+                }
+                engine => engine?,
+            };
             for (name, against_live) in dev {
                 if !own.contains_key(name) {
                     own.insert(name, judged(&self.candidate, &sets[name])?);

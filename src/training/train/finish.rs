@@ -33,6 +33,7 @@ pub fn finish(
     recipe: &Recipe,
     sets: &BTreeMap<String, DataSet>,
     shape: Shape,
+    live: Option<&Bundle>,
     folder: &Path,
     settings: &ModelSettings,
 ) -> Result<Manifest> {
@@ -68,7 +69,8 @@ pub fn finish(
         let engine = Engine::start(&bundle, &settings)?;
         recipe.dev.iter().map(|name| eval::evaluate(&engine.alone(Lane::Evaluation), &sets[name].examples)).collect()
     };
-    let decoding = tuning::tune(recipe.kind, shape.links > 0, &mut judge)?;
+    let opinions = (shape.links > 0).then(|| live.and_then(|live| live.manifest.decoding.opinions).unwrap_or_default());
+    let decoding = tuning::tune(recipe.kind, opinions, &mut judge)?;
     let judged = judge(decoding)?;
 
     let mut manifest = bundle.manifest;

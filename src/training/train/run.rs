@@ -105,7 +105,7 @@ impl Training<'_> {
         fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
         let shape =
             serde_json::from_slice(&fs::read(weights.join("shape.json"))?).context("the trainer recorded no shape")?;
-        let manifest = finish::finish(recipe, sets, shape, draft.path(), self.model)?;
+        let manifest = finish::finish(recipe, sets, shape, live, draft.path(), self.model)?;
         // The manifest goes last, so a folder that was cut short fails its checksums or has none.
         for name in manifest.files.keys().map(String::as_str).chain([bundle::MANIFEST]) {
             fs::copy(draft.path().join(name), folders.out.join(name))

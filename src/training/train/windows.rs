@@ -109,6 +109,8 @@ mod tests {
         let wholly = format!(r#"{{{aspects}, "implicit": [{{"term": "f", "polarity": "negative"}}]}}"#);
         let wholly = crate::corpus::parse_line(&wholly).unwrap();
         assert_eq!(opinion_tags(&wholly, &tokens), [0, 0, 4, 0, 0, 8, 0]);
+        let wordless = Example { has_wordless_opinion: true, ..wholly.clone() };
+        assert_eq!(opinion_tags(&wordless, &tokens), [x, 0, 4, 0, 0, 8, 0]);
         assert_eq!(link_bits(&wholly, &tokens), [[1, 2, 0, 0, 0, 0, 0], [x, x, 3, x, x, 0, x]]);
     }
 }
