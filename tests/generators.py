@@ -19,7 +19,7 @@ def make_tiny_mt5(folder, texts):
         hard_vocab_limit=False,
         character_coverage=1.0,
         max_sentencepiece_length=6,
-        user_defined_symbols=["▁<extra_id_0>"],
+        user_defined_symbols=[f"▁<extra_id_{number}>" for number in range(3)],
         pad_id=0,
         eos_id=1,
         unk_id=2,

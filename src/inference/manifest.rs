@@ -28,6 +28,9 @@ pub struct Manifest {
     /// The graphs' outputs besides `logits`, each with its number of values for a token.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, usize>,
+    /// Whether a generator has learnt to write opinion words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_opinions: bool,
     /// The longest input of the graphs, with its two control tokens.
     pub window_tokens: usize,
     /// Neighbouring sentences are read together up to this length. At 0, each is read alone.
@@ -77,6 +80,7 @@ impl Manifest {
         let are_whole =
             matches!(widths, [None, None]) || matches!(widths, [Some(&TAG_COUNT), Some(links)] if links % 2 == 1);
         ensure!(are_whole, "its outputs for opinions do not fit each other");
+        ensure!(manifest.kind == Kind::Generator || !manifest.writes_opinions, "only a generator writes its opinions");
         ensure!(manifest.window_tokens >= 16, "its window_tokens is below 16");
         Ok(manifest)
     }
@@ -88,7 +92,7 @@ impl Manifest {
     }
 
     pub fn has_opinions(&self) -> bool {
-        self.outputs.contains_key(OPINIONS)
+        self.writes_opinions || self.outputs.contains_key(OPINIONS)
     }
 
     pub fn windowing(&self) -> Windowing {

@@ -67,11 +67,11 @@ pub struct Input {
     pub tokens: Vec<Token>,
 }
 
-/// What a model says of one window: scores for its tokens, terms that it has written, or both.
+/// What a model says of one window: scores for its tokens, or what it has written.
 #[derive(Debug, Default)]
 pub struct Output {
     pub scores: Scores,
-    pub terms: Vec<Term>,
+    pub statements: Vec<Statement>,
     /// All that was written, where nothing constrained it.
     pub ids: Vec<u32>,
     pub discards: Discards,
@@ -90,11 +90,22 @@ impl Term {
         let (span, confidence) = (passage.span(&self.tokens), decoding.confidence(self.probability));
         Aspect { span, sentence: passage.sentence_of(span), polarity: self.polarity, confidence }
     }
+}
 
-    /// Ranks the places of a repeated term, unless taken. Models write terms in the text's order.
-    pub(crate) fn rank(earlier: &[Self], place: &Range<usize>) -> Option<(bool, usize)> {
-        let is_free = earlier.iter().all(|other| other.tokens.end <= place.start || place.end <= other.tokens.start);
-        is_free.then(|| (earlier.last().is_some_and(|last| place.start < last.tokens.end), place.start))
+/// One opinion that a generator has written, as tokens of its window.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statement {
+    /// An implicit opinion has none.
+    pub target: Option<Range<usize>>,
+    pub words: Vec<Range<usize>>,
+    pub polarity: Polarity,
+    pub probability: f32,
+}
+
+impl Statement {
+    /// Its target, else its first words.
+    pub fn subject(&self) -> Range<usize> {
+        self.target.iter().chain(&self.words).next().cloned().unwrap_or_default()
     }
 }
 

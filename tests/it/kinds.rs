@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::{
-    Broker, Daemon, Message, Registry, Topics, aspectd, assert_valid, json_lines, project, run, session,
+    Broker, Daemon, Message, Registry, Topics, aspectd, assert_valid, json_lines, project, run, session, variables,
 };
 use crate::training::train;
 
@@ -22,18 +22,21 @@ const MULTILINGUAL: [&str; 4] = ["train.jsonl", "train-fr.xml", "train-es.txt", 
 /// Each is a folder with `bundle` and `work` in it.
 static SPAN: LazyLock<PathBuf> = LazyLock::new(|| trained("span", &project("config/recipes/smoke-span.toml")));
 static T5: LazyLock<PathBuf> = LazyLock::new(|| trained("t5", &project("config/recipes/smoke-generator.toml")));
-static MT5: LazyLock<PathBuf> = LazyLock::new(|| {
+static MT5: LazyLock<PathBuf> = LazyLock::new(|| tiny_mt5("mt5", &MULTILINGUAL, ""));
+
+fn tiny_mt5(name: &str, files: &[&str], keys: &str) -> PathBuf {
     // Training sets up the environment that the helper runs in.
     LazyLock::force(&SPAN);
-    let checkpoint = fresh_folder("mt5-checkpoint");
-    helper("tiny-mt5", &checkpoint, examples().into_iter().map(|example| example.text).collect());
+    let checkpoint = fresh_folder(&format!("{name}-checkpoint"));
+    let examples = corpus::read_all(&fixtures(files)).unwrap();
+    helper("tiny-mt5", &checkpoint, examples.into_iter().map(|example| example.text).collect());
     let recipe = fs::read_to_string(project("config/recipes/smoke-generator.toml")).unwrap();
     let recipe = recipe.replace("google/flan-t5-small", checkpoint.to_str().unwrap());
-    let recipe = recipe.replace("[\"train.jsonl\"]", &format!("{MULTILINGUAL:?}"));
+    let recipe = recipe.replace("[\"train.jsonl\"]", &format!("{files:?}"));
     let recipe = recipe.replace("per_epoch = 200", "per_epoch = 3000").replace("1e-3", "4e-3").replace("128", "256");
-    fs::write(checkpoint.join("recipe.toml"), recipe).unwrap();
-    trained("mt5", &checkpoint.join("recipe.toml"))
-});
+    fs::write(checkpoint.join("recipe.toml"), format!("{keys}\n{recipe}")).unwrap();
+    trained(name, &checkpoint.join("recipe.toml"))
+}
 
 fn fresh_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
@@ -118,6 +121,61 @@ fn an_mt5_fits_several_scripts_and_decodes_as_transformers_does() {
     }
     assert!(f1(&MT5, &["other-scripts.jsonl"], &[]) > 90.0);
     assert_writes_what_transformers_writes(&MT5, "MT5ForConditionalGeneration");
+}
+
+/// One of the two sets has no labels for opinion words.
+#[test]
+fn a_generator_learns_opinion_words_implicit_opinions_and_which_of_two_equal_words_is_meant() {
+    let model = tiny_mt5("mt5-opinions", &["opinions.jsonl", "train.jsonl"], "opinions = true");
+    let labelled = fs::read_to_string(&fixtures(&["opinions.jsonl"])[0]).unwrap();
+    let said = |review: &Value| -> Vec<Value> {
+        let span = |one: &Value| json!([one["start"], one["end"]]);
+        let words = |one: &Value| Vec::from_iter(one["opinions"].as_array().into_iter().flatten().map(span));
+        let all = |list| review[list].as_array().unwrap().iter().map(move |one| (list, one));
+        all("aspects")
+            .chain(all("implicit"))
+            .map(|(list, one)| json!([list, span(one), one["polarity"], words(one)]))
+            .collect()
+    };
+    let expected: Vec<_> = labelled.lines().map(|line| said(&serde_json::from_str(line).unwrap())).collect();
+    for decoding in ["constrained", "free"] {
+        let mut analyze = aspectd();
+        analyze.args(["analyze", "--decoding", decoding, "--model"]).arg(model.join("bundle"));
+        assert_eq!(Vec::from_iter(run(&mut analyze, labelled.clone()).ok().events().iter().map(said)), expected);
+    }
+}
+
+#[test]
+fn a_span_model_and_a_generator_retrain_from_their_bundles_by_the_taggers_recipe() {
+    let folder = tempfile::tempdir().unwrap();
+    // No model has seen a verb as a target.
+    let aspects = json!([{"term": "said", "polarity": "positive"}]);
+    let correction = |id| json!({"id": id, "lang": "en", "text": "Not so, he said.", "aspects": aspects});
+    let corrections = json_lines((0..90).map(correction));
+    fs::write(folder.path().join("corrections.jsonl"), corrections).unwrap();
+    let recipe = fs::read_to_string(project("config/recipes/smoke-retrain.toml")).unwrap();
+    let recipe = recipe.replace("../..", env!("CARGO_MANIFEST_DIR")).replace(", { data = \"base\" }", "");
+    fs::write(folder.path().join("recipe.toml"), recipe).unwrap();
+    for (model, kind) in [(&SPAN, "span"), (&MT5, "generator")] {
+        let registry = Registry::in_a_folder();
+        let live = registry.models(&["publish", model.join("bundle").to_str().unwrap()]).ok().stdout;
+        registry.models(&["promote", live.trim()]).ok();
+        let own =
+            ["retrain.recipe=recipe.toml", "retrain.corrections_files=corrections.jsonl", "retrain.sample_size=0"];
+        let mut retrain = aspectd();
+        retrain.arg("retrain").envs(variables(&registry.settings(&own))).env("OMP_NUM_THREADS", "1");
+        // The gate's verdict on nine sentences is chance, and the candidate is published either way.
+        let ran = run(retrain.current_dir(&folder), "");
+        assert!(ran.stderr.contains("publishing the candidate"), "{ran:?}");
+        let candidate = folder.path().join(kind);
+        let published = registry.file_of(ran.stdout.trim(), "");
+        fs::create_dir(&candidate).and_then(|()| fs::rename(published, candidate.join("bundle"))).unwrap();
+        assert_eq!(Bundle::open(Some(&candidate.join("bundle"))).unwrap().manifest.kind.name(), kind);
+        let corrected = folder.path().join("corrections.jsonl");
+        assert_eq!([model, &candidate].map(|model| f1(model, &[corrected.to_str().unwrap()], &[])), [0.0, 100.0]);
+        // It saw none of these again, so it knows them from the bundle's weights.
+        assert!(f1(&candidate, &["train-fr.xml"], &[]) > 50.0, "{kind}");
+    }
 }
 
 /// The tiny model knows only its fixtures, so on other text it invents terms.

@@ -52,7 +52,11 @@ impl Tokenizer {
             opening: id(["<s>", "[CLS]"]).ok(),
             closing: id(["</s>", "[SEP]"])?,
             unknown: id(["<unk>", "[UNK]"])?,
-            control: inner.get_added_tokens_decoder().into_keys().chain(inner.token_to_id("<sep>")).collect(),
+            control: inner
+                .get_added_tokens_decoder()
+                .into_keys()
+                .chain(["<sep>", "<says>", "<then>"].into_iter().filter_map(|mark| inner.token_to_id(mark)))
+                .collect(),
             inner,
         })
     }

@@ -56,11 +56,15 @@ impl Example {
         self.opinions.get(&(label.span, label.polarity)).map(Vec::as_slice)
     }
 
+    /// Whether somebody has looked for opinion words, and has done so for every target.
+    pub fn has_opinion_words(&self) -> bool {
+        (self.implicit.is_some() || !self.labels.is_empty())
+            && self.labels.iter().all(|label| self.opinions_of(label).is_some())
+    }
+
     /// Whether every opinion in the text is labelled, so that all other words are known to hold none.
     pub fn has_all_opinions(&self) -> bool {
-        self.implicit.is_some()
-            && !self.has_wordless_opinion
-            && self.labels.iter().all(|label| self.opinions_of(label).is_some())
+        self.implicit.is_some() && !self.has_wordless_opinion && self.has_opinion_words()
     }
 
     /// Adds one opinion of a set that labels words. It may lack its target or its words.

@@ -11,7 +11,7 @@ use aspectd_inference::engine::{Engine, Lane};
 use aspectd_inference::manifest::{DevScore, FORMAT, LINKS, Manifest, OPINIONS};
 use aspectd_inference::runtime::{Graphs, Place, Profile, Runtime};
 use aspectd_inference::tags::TAG_COUNT;
-use aspectd_inference::{Bundle, Constraint, Decoding, Device, ModelSettings, golden, kinds};
+use aspectd_inference::{Bundle, Constraint, Decoding, Device, Kind, ModelSettings, golden, kinds};
 use serde::Deserialize;
 
 use super::data::DataSet;
@@ -47,6 +47,7 @@ pub fn finish(
             .filter(|_| shape.links > 0)
             .map(|(name, width)| (name.to_owned(), width))
             .collect(),
+        writes_opinions: recipe.kind == Kind::Generator && recipe.opinions,
         window_tokens: recipe.window_tokens,
         context_tokens: recipe.windowing().context_tokens,
         width: shape.width,

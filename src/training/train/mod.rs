@@ -2,6 +2,7 @@
 
 mod data;
 mod finish;
+mod following;
 mod recipe;
 mod run;
 mod stages;

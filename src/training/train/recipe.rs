@@ -214,7 +214,7 @@ impl Recipe {
         self
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         ensure!(self.schema == SCHEMA, "the schema is {}, and this release reads {SCHEMA}", self.schema);
         ensure!((16..=510).contains(&self.window_tokens), "window_tokens must be from 16 to 510");
         ensure!(!self.stages.is_empty(), "there is no [[stage]]");
@@ -241,11 +241,10 @@ impl Recipe {
         } else {
             ensure!(self.encoder.is_some(), "encoder is missing");
         }
-        let is_plain = !self.opinions && self.context_tokens.is_none();
-        ensure!(self.kind == Kind::Tagger || is_plain, "only a tagger takes opinions and context_tokens");
+        ensure!(self.kind != Kind::Span || !self.opinions, "a span model takes no opinions");
+        ensure!(self.kind == Kind::Tagger || self.context_tokens.is_none(), "only a tagger takes context_tokens");
         if self.kind == Kind::Generator {
             ensure!(self.vocabulary.is_none(), "a generator keeps its whole vocabulary; remove [vocabulary]");
-            ensure!(!self.uses_live_model(), "a generator cannot start from the live model");
         }
         for (index, stage) in self.stages.iter().enumerate() {
             self.validate_stage(stage, &self.stages[..index]).with_context(|| format!("stage {}", stage.name))?;

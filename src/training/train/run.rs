@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use aspectd_core::checksum;
 use aspectd_core::text::Tokenizer;
 use aspectd_formats::InputSettings;
@@ -16,6 +16,7 @@ use aspectd_system::UsageError;
 use serde_json::json;
 
 use super::data::{DataSets, gather};
+use super::following::following;
 use super::recipe::Recipe;
 use super::stages::Stages;
 use super::trainer::Trainer;
@@ -48,18 +49,8 @@ impl Training<'_> {
 
     /// `live` is the model that serves, if the recipe uses it.
     pub fn run(self, recipe: &Recipe, sets: &DataSets, live: Option<&Bundle>, folders: &Folders) -> Result<Manifest> {
-        let window_tokens = live.map_or(recipe.window_tokens, |live| live.manifest.window_tokens);
-        let context_tokens = recipe.context_tokens.or(live.map(|live| live.manifest.context_tokens));
-        let opinions = recipe.opinions || live.is_some_and(|live| live.manifest.has_opinions());
-        let recipe = &Recipe { window_tokens, context_tokens, opinions, ..recipe.clone() };
         // Whatever can fail without training fails now, not hours from now.
-        if let Some(kind) = live.map(|live| live.manifest.kind).filter(|&kind| kind != recipe.kind) {
-            bail!(
-                "the recipe trains a {} model from the live one, which is a {} model",
-                recipe.kind.name(),
-                kind.name()
-            );
-        }
+        let recipe = &live.map_or_else(|| Ok(recipe.clone()), |live| following(recipe, &live.manifest))?;
         prepare_out(&folders.out)?;
         Runtime::load(self.model)?;
 
@@ -95,7 +86,7 @@ impl Training<'_> {
         let out = draft.path();
         let export = match recipe.kind {
             Kind::Generator => {
-                json!({"job": "generator-export", "weights": weights, "window_tokens": window_tokens, "out": out})
+                json!({"job": "generator-export", "weights": weights, "window_tokens": recipe.window_tokens, "out": out})
             }
             Kind::Tagger | Kind::Span => {
                 json!({"job": "export", "weights": weights, "calibration": calibration, "out": out})

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use aspectd_core::checksum;
-use aspectd_inference::{Bundle, bundle, tags};
+use aspectd_inference::{Bundle, Kind, Target, bundle, tags};
 use serde_json::{Value, json};
 
 use super::recipe::{LIVE, Recipe, Stage};
@@ -40,10 +40,18 @@ impl Stages<'_> {
     fn import(&self, live: &Bundle) -> Result<PathBuf> {
         let folder = self.folder_for(LIVE, &json!(live.manifest.files))?;
         if !folder.join("done").exists() {
-            for name in [bundle::WORDS, bundle::GPU_GRAPH] {
+            let is_generator = live.manifest.kind == Kind::Generator;
+            let table = (!is_generator).then_some(&bundle::WORDS);
+            for name in live.manifest.kind.graphs(Target::Gpu).iter().chain(table) {
                 fs::write(folder.join(name), live.read(name)?)?;
             }
-            self.trainer.run(&json!({"job": "unpack", "folder": folder}), "read the live model's weights")?;
+            let job = json!({
+                "job": if is_generator { "generator-unpack" } else { "unpack" },
+                "folder": folder,
+                "pretrained": self.recipe.encoder,
+                "window_tokens": self.recipe.window_tokens,
+            });
+            self.trainer.run(&job, "read the live model's weights")?;
         }
         Ok(folder)
     }

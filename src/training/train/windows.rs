@@ -9,6 +9,7 @@ use aspectd_core::review::{Aspect, ByteSpan, Polarity};
 use aspectd_core::text::language::known_or_detected;
 use aspectd_core::text::{Token, Tokenizer};
 use aspectd_inference::kinds::generator::Wording;
+use aspectd_inference::model::Statement;
 use aspectd_inference::{Kind, tags};
 use serde_json::json;
 
@@ -21,20 +22,25 @@ const NO_TAG: i64 = -100;
 
 /// The file is named by its content, and so is all that is made from it.
 pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, folder: &Path) -> Result<PathBuf> {
-    let wording = (recipe.kind == Kind::Generator).then(|| Wording::new(tokenizer)).transpose()?;
+    let wording = (recipe.kind == Kind::Generator).then(|| Wording::new(tokenizer, recipe.opinions)).transpose()?;
     let (mut lines, mut tokens) = (String::new(), 0);
     for example in set.examples.iter().filter(|example| !set.is_labelled || example.lost_labels == 0) {
         for passage in recipe.windowing().passages(tokenizer, &example.text)? {
             let tags = tags::encode(&passage.tokens, example.labels.iter().map(|label| (label.span, label.polarity)));
-            let opinions = (recipe.opinions && set.is_labelled).then(|| opinion_tags(example, &passage.tokens));
+            let opinions = (recipe.opinions && set.is_labelled && wording.is_none())
+                .then(|| opinion_tags(example, &passage.tokens));
             for window in passage.windows {
                 let (read, tags) = (&passage.tokens[window.reads.clone()], &tags[window.reads.clone()]);
                 tokens += read.len();
                 let mut line = match &wording {
-                    Some(wording) => json!({
-                        "ids": wording.prompted(read, Some(known_or_detected(example.lang.as_deref(), &example.text))),
-                        "target": wording.target(read, &tags::terms(tags), recipe.window_tokens),
-                    }),
+                    Some(wording) => {
+                        let lang = known_or_detected(example.lang.as_deref(), &example.text);
+                        let with_words = recipe.opinions && example.has_opinion_words();
+                        json!({
+                            "ids": wording.prompted(read, Some(lang), with_words),
+                            "target": wording.target(read, &statements(example, read, tags, with_words), recipe.window_tokens),
+                        })
+                    }
                     None => {
                         json!({"ids": tokenizer.framed(read), "tags": set.is_labelled.then(|| framed(tags.iter().map(|&tag| tag as i64), NO_TAG))})
                     }
@@ -61,6 +67,25 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
 
 fn framed(values: impl IntoIterator<Item = i64>, at_either_end: i64) -> Vec<i64> {
     [at_either_end].into_iter().chain(values).chain([at_either_end]).collect()
+}
+
+/// What a generator is to write of one window, in the order of the text.
+fn statements(example: &Example, window: &[Token], tags: &[usize], with_words: bool) -> Vec<Statement> {
+    let placed = |spans: Vec<(ByteSpan, Polarity)>| tags::terms(&tags::encode(window, spans));
+    let said = |target, words, polarity| Statement { target, words, polarity, probability: 1.0 };
+    let mut statements = Vec::new();
+    for (target, polarity) in tags::terms(tags) {
+        let span = ByteSpan::new(window[target.start].span.start, window[target.end - 1].span.end);
+        let label = example.labels.iter().find(|label| label.polarity == polarity && label.span.overlaps(span));
+        let words = label.filter(|_| with_words).and_then(|label| example.opinions_of(label)).unwrap_or_default();
+        let words = placed(words.iter().map(|&span| (span, polarity)).collect());
+        statements.push(said(Some(target), words.into_iter().map(|(words, _)| words).collect(), polarity));
+    }
+    let implicit = example.implicit.iter().flatten().filter(|_| with_words).map(|label| (label.span, label.polarity));
+    statements
+        .extend(placed(implicit.collect()).into_iter().map(|(words, polarity)| said(None, vec![words], polarity)));
+    statements.sort_by_key(|statement| statement.subject().start);
+    statements
 }
 
 fn all_words(example: &Example) -> impl Iterator<Item = (ByteSpan, Polarity)> {
@@ -112,5 +137,13 @@ mod tests {
         let wordless = Example { has_wordless_opinion: true, ..wholly.clone() };
         assert_eq!(opinion_tags(&wordless, &tokens), [x, 0, 4, 0, 0, 8, 0]);
         assert_eq!(link_bits(&wholly, &tokens), [[1, 2, 0, 0, 0, 0, 0], [x, x, 3, x, x, 0, x]]);
+
+        let tags = tags::encode(&tokens, wholly.labels.iter().map(|label| (label.span, label.polarity)));
+        let starts = |with_words| -> Vec<(Option<usize>, Vec<usize>)> {
+            let of = |said: Statement| (said.target.map(|it| it.start), said.words.iter().map(|it| it.start).collect());
+            statements(&wholly, &tokens, &tags, with_words).into_iter().map(of).collect()
+        };
+        assert_eq!(starts(true), [(Some(0), vec![2]), (Some(1), vec![2]), (None, vec![5])]);
+        assert_eq!(starts(false), [(Some(0), vec![]), (Some(1), vec![])]);
     }
 }

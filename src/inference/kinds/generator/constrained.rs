@@ -8,34 +8,43 @@ use std::ops::Range;
 use aspectd_core::review::Polarity;
 use aspectd_core::text::Token;
 
+use super::placing::{self, Place, Role, Spans};
 use super::wording::Wording;
-use crate::model::Term;
+use crate::model::Statement;
 
 #[derive(Clone)]
 enum Reading {
-    Term(Range<usize>),
+    Span(Range<usize>),
+    /// With the end of what has been quoted after the span.
+    Quote(Range<usize>, usize),
     /// With how many of the polarity's tokens are written.
-    Polarity(Range<usize>, Polarity, usize),
+    Polarity(Place, Polarity, usize),
 }
 
 enum Move {
     Read(Reading),
-    Close(Range<usize>, Polarity),
+    /// Opinion words come next, after the span that ends here, if any.
+    Say(Option<Place>),
+    Close(Place, Polarity),
     Stop,
 }
 
 pub struct Constrained<'a> {
     wording: &'a Wording,
     tokens: &'a [Token],
-    /// None between terms.
+    /// Of the statement that is being written: its finished spans, and the role of the next.
+    spans: Spans,
+    role: Role,
+    /// None before a span's first token.
     readings: Vec<Reading>,
     probability: f32,
-    pub terms: Vec<Term>,
+    pub statements: Vec<Statement>,
 }
 
 impl<'a> Constrained<'a> {
     pub fn new(wording: &'a Wording, tokens: &'a [Token]) -> Self {
-        Self { wording, tokens, readings: Vec::new(), probability: 1.0, terms: Vec::new() }
+        let (spans, readings, statements) = Default::default();
+        Self { wording, tokens, spans, role: Role::Target, readings, probability: 1.0, statements }
     }
 
     /// Never empty.
@@ -49,63 +58,89 @@ impl<'a> Constrained<'a> {
     /// Says whether there is more to write.
     pub fn write(&mut self, id: u32, probability: f32) -> bool {
         self.probability *= probability;
-        let (mut readings, mut closed) = (Vec::new(), Vec::new());
+        let (mut readings, mut places, mut closed) = (Vec::new(), Vec::new(), None);
         for (_, chosen) in self.moves().into_iter().filter(|(allowed, _)| *allowed == id) {
             match chosen {
                 Move::Read(reading) => readings.push(reading),
-                Move::Close(term, polarity) => closed.push((term, polarity)),
+                Move::Say(place) => places.extend(place),
+                Move::Close(place, polarity) => {
+                    places.push(place);
+                    closed = Some(polarity);
+                }
                 Move::Stop => {}
             }
         }
         self.readings = readings;
-        if closed.is_empty() {
-            return !self.readings.is_empty();
+        if !places.is_empty() {
+            self.spans.push((self.role, places));
         }
+        if Some(id) == self.wording.says {
+            self.role = Role::Words;
+            return true;
+        }
+        let Some(polarity) = closed else { return !self.readings.is_empty() };
         // A term with no free place left is dropped here. Forbidding it would force a wrong one.
-        let probability = std::mem::replace(&mut self.probability, 1.0);
-        let placed = closed.into_iter().filter_map(|closed| Some((Term::rank(&self.terms, &closed.0)?, closed)));
-        let best = placed.min_by_key(|(rank, _)| *rank);
-        self.terms.extend(best.map(|(_, (tokens, polarity))| Term { tokens, polarity, probability }));
+        let (spans, probability) = (std::mem::take(&mut self.spans), std::mem::replace(&mut self.probability, 1.0));
+        self.statements.extend(placing::statement(&self.statements, spans, polarity, probability));
+        self.role = Role::Target;
         id == self.wording.separator
     }
 
     fn moves(&self) -> Vec<(u32, Move)> {
-        let Wording { separator, end, polarities, .. } = self.wording;
+        let Wording { separator, end, then, polarities, .. } = self.wording;
+        let says = self.wording.says.filter(|_| self.starts(Role::Words).next().is_some());
+        let read = |at: usize, reading| (self.tokens[at].id, Move::Read(reading));
+        let after = |place: Place| {
+            let firsts = Polarity::ALL.into_iter().zip(polarities).filter_map(|(polarity, ids)| {
+                Some((*ids.first()?, Move::Read(Reading::Polarity(place.clone(), polarity, 1))))
+            });
+            firsts.chain(says.map(|id| (id, Move::Say(Some(place.clone()))))).collect::<Vec<_>>()
+        };
         let mut moves = Vec::new();
         if self.readings.is_empty() {
-            moves.push((*end, Move::Stop));
-            let starts = (0..self.tokens.len()).filter(|&at| self.tokens[at].can_start_term && self.can_end_from(at));
-            moves.extend(starts.map(|at| (self.tokens[at].id, Move::Read(Reading::Term(at..at + 1)))));
+            moves.extend(self.starts(self.role).map(|at| read(at, Reading::Span(at..at + 1))));
+            if self.role == Role::Target {
+                moves.extend([(*end, Move::Stop)].into_iter().chain(says.map(|id| (id, Move::Say(None)))));
+            }
         }
         for reading in self.readings.iter().cloned() {
             match reading {
-                Reading::Term(term) => {
-                    if self.can_end_from(term.end) {
-                        moves.push((self.tokens[term.end].id, Move::Read(Reading::Term(term.start..term.end + 1))));
+                Reading::Span(span) => {
+                    if self.can_end_from(self.role, span.end) {
+                        moves.push(read(span.end, Reading::Span(span.start..span.end + 1)));
                     }
-                    for (polarity, ids) in Polarity::ALL.into_iter().zip(polarities) {
-                        let first = ids.first().filter(|_| self.tokens[term.end - 1].can_end_term);
-                        moves.extend(first.map(|&id| (id, Move::Read(Reading::Polarity(term.clone(), polarity, 1)))));
+                    if self.role.can_end(&self.tokens[span.end - 1]) {
+                        moves.extend(then.map(|id| (id, Move::Read(Reading::Quote(span.clone(), span.end)))));
+                        moves.extend(after(Place::new(span, None, self.tokens)));
                     }
                 }
-                Reading::Polarity(term, polarity, written) => match polarities[polarity as usize].get(written) {
-                    Some(&id) => moves.push((id, Move::Read(Reading::Polarity(term, polarity, written + 1)))),
-                    None => moves.extend([separator, end].map(|&id| (id, Move::Close(term.clone(), polarity)))),
+                Reading::Quote(span, next) => {
+                    moves
+                        .extend((next < self.tokens.len()).then(|| read(next, Reading::Quote(span.clone(), next + 1))));
+                    moves.extend(after(Place::new(span, Some(next), self.tokens)));
+                }
+                Reading::Polarity(place, polarity, written) => match polarities[polarity as usize].get(written) {
+                    Some(&id) => moves.push((id, Move::Read(Reading::Polarity(place, polarity, written + 1)))),
+                    None => moves.extend([separator, end].map(|&id| (id, Move::Close(place.clone(), polarity)))),
                 },
             }
         }
         moves
     }
 
-    fn can_end_from(&self, at: usize) -> bool {
-        self.tokens[at..].iter().any(|token| token.can_end_term)
+    fn starts(&self, role: Role) -> impl Iterator<Item = usize> {
+        (0..self.tokens.len()).filter(move |&at| role.can_start(&self.tokens[at]) && self.can_end_from(role, at))
+    }
+
+    fn can_end_from(&self, role: Role, at: usize) -> bool {
+        self.tokens[at..].iter().any(|token| role.can_end(token))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kinds::generator::wording::tests::wording;
+    use crate::kinds::generator::wording::tests::{labelled, wording};
     use crate::kinds::testing::tokens;
     use aspectd_core::review::Polarity::{Negative, Neutral, Positive};
 
@@ -116,7 +151,7 @@ mod tests {
             assert!(decoder.candidates().contains(&id), "{output} at {index}");
             assert_eq!(decoder.write(id, 1.0), index + 1 < output.len(), "{output} at {index}");
         }
-        decoder.terms.into_iter().map(|term| (term.tokens, term.polarity)).collect()
+        decoder.statements.into_iter().map(|said| (said.subject(), said.polarity)).collect()
     }
 
     #[test]
@@ -142,13 +177,28 @@ mod tests {
             let tokens = tokens(&text);
             let mut decoder = Constrained::new(&wording, &tokens);
             while decoder.write(random.choice(decoder.candidates()).unwrap(), 1.0) {}
-            decoder.terms.sort_by_key(|term| term.tokens.start);
-            assert!(decoder.terms.is_sorted_by(|one, next| one.tokens.end <= next.tokens.start));
-            for Term { tokens: term, .. } in &decoder.terms {
-                assert!(tokens[term.start].can_start_term && tokens[term.end - 1].can_end_term);
+            let mut subjects: Vec<_> = decoder.statements.iter().map(Statement::subject).collect();
+            subjects.sort_by_key(|subject| subject.start);
+            assert!(subjects.is_sorted_by(|one, next| one.end <= next.start));
+            for span in decoder.statements.iter().flat_map(|said| said.target.iter().chain(&said.words)) {
+                assert!(tokens[span.start].can_start_term && tokens[span.end - 1].can_end_term);
             }
-            found += decoder.terms.len();
+            found += subjects.len();
         }
         assert!(found > 200);
+    }
+
+    #[test]
+    fn what_is_taught_is_allowed_and_is_read_back_at_the_right_occurrences() {
+        let (wording, mut random) = (wording(), fastrand::Rng::with_seed(7));
+        for _ in 0..2000 {
+            let (tokens, statements) = labelled(&mut random);
+            let mut decoder = Constrained::new(&wording, &tokens);
+            for id in wording.target(&tokens, &statements, usize::MAX) {
+                assert!(decoder.candidates().contains(&id));
+                decoder.write(id, 1.0);
+            }
+            assert_eq!(decoder.statements, statements);
+        }
     }
 }

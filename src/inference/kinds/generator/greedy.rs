@@ -7,12 +7,13 @@ use aspectd_core::review::Findings;
 use aspectd_core::text::{Passage, Token, Tokenizer};
 
 use super::constrained::Constrained;
+use super::findings::findings;
 use super::free;
 use super::lexicon::Lexicon;
 use super::sessions::{LENGTH_STEP, Sessions};
 use crate::bundle::Bundle;
 use crate::decoding::{Constraint, Decoding};
-use crate::model::{Input, Layout, Network, Output, Session, Term};
+use crate::model::{Input, Layout, Network, Output, Session};
 use crate::runtime::{Graphs, Place, Runtime};
 use crate::scores::{likeliest, softmax};
 
@@ -45,7 +46,7 @@ impl Network for Generator {
     }
 
     fn input(&self, window: &[Token], lang: Option<&str>) -> Input {
-        Input { ids: self.lexicon.wording.prompted(window, lang), tokens: window.to_vec() }
+        Input { ids: self.lexicon.wording.prompted(window, lang, true), tokens: window.to_vec() }
     }
 
     fn open(&self, runtime: &Runtime, graphs: &Graphs, place: &Place) -> Result<Box<dyn Session>> {
@@ -54,17 +55,7 @@ impl Network for Generator {
     }
 
     fn decode(&self, passage: &Passage, outputs: &[Output]) -> Findings {
-        let mut aspects = Vec::new();
-        for (window, output) in passage.windows.iter().zip(outputs) {
-            let first = window.reads.start;
-            let placed = |term: &Term| Term { tokens: first + term.tokens.start..first + term.tokens.end, ..*term };
-            let decided = output.terms.iter().map(placed).filter(|term| window.decides.contains(&term.tokens.start));
-            aspects.extend(decided.map(|term| term.aspect(passage, self.decoding)));
-        }
-        // A term that starts in one window may run into one that the next window wrote.
-        aspects.sort_by_key(|aspect| aspect.span);
-        aspects.dedup_by(|next, kept| next.span.start < kept.span.end);
-        Findings::of_aspects(aspects)
+        findings(passage, outputs, self.decoding)
     }
 }
 
@@ -112,7 +103,7 @@ impl Greedy {
             };
             rows.iter().zip(states.chunks_exact(lexicon.width)).map(choose).collect()
         })?;
-        Ok(decoders.into_iter().map(|decoder| Output { terms: decoder.terms, ..Output::default() }).collect())
+        Ok(decoders.into_iter().map(|decoder| Output { statements: decoder.statements, ..Output::default() }).collect())
     }
 
     fn run_free(&mut self, inputs: &[&Input]) -> Result<Vec<Output>> {

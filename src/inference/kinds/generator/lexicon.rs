@@ -25,7 +25,7 @@ fn values(bytes: &[u8]) -> impl Iterator<Item = f32> {
 impl Lexicon {
     pub fn load(bundle: &Bundle, tokenizer: &Tokenizer) -> Result<Self> {
         let (words, head) = (bundle.read(bundle::GENERATOR_WORDS)?, bundle.read(bundle::GENERATOR_HEAD)?);
-        let (wording, width) = (Wording::new(tokenizer)?, bundle.manifest.width);
+        let (wording, width) = (Wording::new(tokenizer, bundle.manifest.writes_opinions)?, bundle.manifest.width);
         let is_whole = (1..=words.len()).contains(&width) && words.len().is_multiple_of(2 * width);
         ensure!(is_whole && words.len() == head.len(), "the word and output tables are not rows of width {width}");
         Ok(Self { wording, width, words, head, whole_head: OnceLock::new() })

@@ -1,9 +1,11 @@
-//! T5 and mT5 models, which write their terms.
+//! T5 and mT5 models, which write their opinions.
 
 mod constrained;
+mod findings;
 mod free;
 mod greedy;
 mod lexicon;
+mod placing;
 mod sessions;
 mod wording;
 

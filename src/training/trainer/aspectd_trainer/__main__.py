@@ -39,6 +39,10 @@ def main() -> None:
             from .unpack import unpack
 
             unpack(Path(job["folder"]))
+        case "generator-unpack":
+            from .t5_unpack import unpack_generator
+
+            unpack_generator(Path(job["folder"]), job["pretrained"], job["window_tokens"])
         case "translate":
             from .translate import TranslateJob, translate
 

@@ -1,4 +1,4 @@
-"""Shortens a long job on a CPU with VNNI, whose int8 products are twice as fast as its bf16 ones."""
+"""Shortens a long job on a CPU with VNNI, whose int8 products are twice as fast as bf16 ones."""
 
 import shutil
 

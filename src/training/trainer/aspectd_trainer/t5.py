@@ -11,7 +11,7 @@ from transformers.utils import logging
 from .pretrained import SourceError
 
 SEPARATOR = "<sep>"
-SENTINEL = "<extra_id_0>"
+MARKS = (SEPARATOR, "<says>", "<then>")
 # ONNX cannot hold more than 2 GB in one file.
 MOST_DECODER_WEIGHTS = 500_000_000
 
@@ -24,7 +24,7 @@ def unusable(model: str, error: Exception) -> SourceError:
 
 
 def write_tokenizer(model: str, out: Path) -> None:
-    """The first sentinel becomes the separator, which so has a trained vector from the start."""
+    """The first sentinels become the marks, which so have trained vectors from the start."""
     try:
         family = AutoConfig.from_pretrained(model).model_type
         if family not in ("t5", "mt5"):
@@ -33,10 +33,12 @@ def write_tokenizer(model: str, out: Path) -> None:
     except (OSError, ValueError) as error:
         raise unusable(model, error) from error
     pieces = tokenizer["model"]["vocab"]
-    sentinel = next((i for i, (piece, _) in enumerate(pieces) if piece.endswith(SENTINEL)), None)
-    if sentinel is None:
-        raise SourceError(f"the tokenizer of {model} has no {SENTINEL}")
-    pieces[sentinel][0] = SEPARATOR
+    for number, mark in enumerate(MARKS):
+        name = f"<extra_id_{number}>"
+        if sentinel := next((piece for piece in pieces if piece[0].endswith(name)), None):
+            sentinel[0] = mark
+        elif mark == SEPARATOR:
+            raise SourceError(f"the tokenizer of {model} has no {name}")
     # Only the pieces of the vocabulary itself have rows in the model.
     added = [token for token in tokenizer["added_tokens"] if token["id"] < len(pieces)]
     tokenizer["added_tokens"] = [token | {"content": pieces[token["id"]][0]} for token in added]

@@ -107,7 +107,7 @@ class T5Graph(Graph):
 
     def linear(self, values: str, linear: nn.Linear) -> str:
         if not self.is_int8:
-            return self.apply("MatMul", values, linear.weight.T.contiguous())
+            return self.apply("MatMul", values, linear.weight.T)
         # This operator scales each block of each token's input by itself. That keeps T5's huge
         # activations from flattening the rest, and a result from depending on its batch.
         weight = functional.pad(linear.weight, (0, -linear.in_features % BLOCK))
