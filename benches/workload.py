@@ -137,4 +137,4 @@ def with_transformers(job: str, model: Path | str, texts: list[str]) -> Run:
         install = [PROJECT / "scripts/python-tools", requirements]
         folder = Path(subprocess.check_output(install, text=True).strip())
     command = [folder / "python", PROJECT / "benches/with_transformers.py", job, model]
-    return run([*map(str, command)], json.dumps(texts), PYTHONPATH=str(PROJECT / "trainer"))
+    return run([*map(str, command)], json.dumps(texts), PYTHONPATH=str(requirements.parent))
