@@ -25,10 +25,11 @@ pub fn following(recipe: &Recipe, live: &Manifest) -> Result<Recipe> {
         stage.teachers.remove(LIVE);
         stage.train.retain(|source| recipe.data[&source.data].is_labelled());
     }
-    if live.kind == Kind::Generator {
+    if live.kind == Kind::Generator && recipe.encoder.is_none() {
         // The frozen tables and the architecture are those of the model that it was first trained from.
-        let stages = live.recipe["stage"].as_array().into_iter().flatten().rev();
-        recipe.encoder = stages.chain([&live.recipe]).find_map(|table| table["encoder"].as_str()).map(str::to_owned);
+        let first = live.recipe["stage"].as_array().into_iter().flatten().rfind(|stage| stage["start_from"].is_null());
+        let named = first.into_iter().chain([&live.recipe]).find_map(|table| table["encoder"].as_str());
+        recipe.encoder = named.map(str::to_owned);
     }
     recipe.validate().with_context(cause)?;
     Ok(recipe)

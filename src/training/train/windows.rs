@@ -23,6 +23,7 @@ const NO_TAG: i64 = -100;
 /// The file is named by its content, and so is all that is made from it.
 pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, folder: &Path) -> Result<PathBuf> {
     let wording = (recipe.kind == Kind::Generator).then(|| Wording::new(tokenizer, recipe.opinions)).transpose()?;
+    let has_words = set.examples.iter().any(Example::has_opinion_words);
     let (mut lines, mut tokens) = (String::new(), 0);
     for example in set.examples.iter().filter(|example| !set.is_labelled || example.lost_labels == 0) {
         for passage in recipe.windowing().passages(tokenizer, &example.text)? {
@@ -35,7 +36,8 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
                 let mut line = match &wording {
                     Some(wording) => {
                         let lang = known_or_detected(example.lang.as_deref(), &example.text);
-                        let with_words = recipe.opinions && example.has_opinion_words();
+                        let with_words = recipe.opinions
+                            && if example.labels.is_empty() { has_words } else { example.has_opinion_words() };
                         json!({
                             "ids": wording.prompted(read, Some(lang), with_words),
                             "target": wording.target(read, &statements(example, read, tags, with_words), recipe.window_tokens),

@@ -162,6 +162,11 @@ mod tests {
     }
 
     #[test]
+    fn an_implicit_opinion_takes_no_targets_place() {
+        assert_eq!(written("a|b|c", ":abc-;b-."), [(0..3, Negative), (1..2, Negative)]);
+    }
+
+    #[test]
     fn a_term_may_hold_a_polarity_word_and_a_polarity_may_be_several_tokens() {
         assert_eq!(written("a|+|b", "a+b-."), [(0..3, Negative)]);
         assert_eq!(written("a|+|b", "a+;b=n."), [(0..1, Positive), (2..3, Neutral)]);
@@ -177,13 +182,13 @@ mod tests {
             let tokens = tokens(&text);
             let mut decoder = Constrained::new(&wording, &tokens);
             while decoder.write(random.choice(decoder.candidates()).unwrap(), 1.0) {}
-            let mut subjects: Vec<_> = decoder.statements.iter().map(Statement::subject).collect();
-            subjects.sort_by_key(|subject| subject.start);
-            assert!(subjects.is_sorted_by(|one, next| one.end <= next.start));
+            let mut targets: Vec<_> = decoder.statements.iter().filter_map(|said| said.target.clone()).collect();
+            targets.sort_by_key(|target| target.start);
+            assert!(targets.is_sorted_by(|one, next| one.end <= next.start));
             for span in decoder.statements.iter().flat_map(|said| said.target.iter().chain(&said.words)) {
                 assert!(tokens[span.start].can_start_term && tokens[span.end - 1].can_end_term);
             }
-            found += subjects.len();
+            found += targets.len();
         }
         assert!(found > 200);
     }

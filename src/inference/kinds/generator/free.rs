@@ -23,7 +23,9 @@ pub fn read(wording: &Wording, tokens: &[Token], output: &[(u32, f32)], spell: i
             let mut place = Place::new(start..end, quoted_to.flatten(), tokens);
             // A misquoted or misspelt span is still kept, where no place fits better.
             place.doubts += 2 * usize::from(quoted_to == Some(None));
-            place.doubts += usize::from(!tokens[start..end].iter().map(|token| &token.id).eq(parts[0]));
+            let written = parts.concat();
+            place.doubts +=
+                usize::from(!tokens[start..].iter().map(|token| &token.id).take(written.len()).eq(&written));
             (role.can_start(&tokens[start]) && role.can_end(&tokens[end - 1])).then_some(place)
         };
         (0..tokens.len()).filter_map(place).collect()

@@ -46,12 +46,14 @@ pub fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
 }
 
 /// A subject takes a free place, after the previous one if it can: models write in the text's order.
-/// Opinion words take the place nearest to it. `None` if the subject has no place left.
+/// An implicit opinion keeps no target from its place. Opinion words take the place nearest to it.
+/// `None` if the subject has no place left.
 pub fn statement(earlier: &[Statement], spans: Spans, polarity: Polarity, probability: f32) -> Option<Statement> {
     let mut spans = spans.into_iter();
     let (role, places) = spans.next()?;
     let last_end = earlier.last().map_or(0, |last| last.subject().end);
-    let free = places.into_iter().filter(|place| !earlier.iter().any(|other| overlap(&other.subject(), &place.tokens)));
+    let rivals = || earlier.iter().filter(|other| role == Role::Words || other.target.is_some());
+    let free = places.into_iter().filter(|place| !rivals().any(|other| overlap(&other.subject(), &place.tokens)));
     let subject = free.min_by_key(|place| (place.doubts, place.tokens.start < last_end, place.tokens.start))?.tokens;
     let gap = |words: &Range<usize>| words.start.max(subject.start) - words.end.min(subject.end);
     let mut taken = vec![subject.clone()];

@@ -42,11 +42,12 @@ impl Wording {
             prompt.truncate(LONGEST_PROMPT - usize::from(writes_opinions));
             prompts.insert(code, prompt);
         }
+        let says = writes_opinions.then(|| id("<says>")).transpose();
         Ok(Self {
             start: id("<pad>")?,
             separator: id("<sep>")?,
             end: id("</s>")?,
-            says: writes_opinions.then(|| id("<says>")).transpose()?,
+            says: says.context("to learn opinion words, train this generator afresh from its encoder")?,
             then: tokenizer.id("<then>"),
             polarities: Polarity::ALL.into_iter().map(|polarity| ids(polarity.name())).collect::<Result<_>>()?,
             prompts,
