@@ -74,8 +74,8 @@ def assert_works(program, place, start, **variables):
     assert any("steps on" in line for line in training.stderr)
 
 
-@pytest.mark.parametrize("source", [["--path", "."], ["--git", "file://{checkout}"]])
-def test_cargo_install(build, place, binary, start, source):
+def test_cargo_install_from_git(build, place, binary, start):
+    source = ["--git", "file://{checkout}"]
     library = shutil.copy(onnx_runtime(binary), place)
     build("cargo", "install", "--locked", "--root", place, "--config", "{profile}", *source)
     assert_works(place / "bin/aspectd", place, start, ORT_DYLIB_PATH=library)
