@@ -11,6 +11,9 @@ pub const UNDETERMINED: &str = "und";
 /// More than this seldom changes the answer, and detection should cost little beside the model.
 const SAMPLE_BYTES: usize = 400;
 const CLEARLY: f64 = 0.5;
+/// In so few words `whatlang` finds a quarter of a rarer language's reviews, and claims one in a
+/// hundred of all others (M-ABSA dev and MultiBooked). In most streams that is more often wrong.
+const FEW_WORDS: usize = 6;
 
 /// Two detectors complement each other. `whatlang` knows 70 languages but needs a sentence or two;
 /// `spelling` is right about a few words, but knows only the commonest languages.
@@ -28,7 +31,7 @@ pub fn detect(text: &str) -> &'static str {
         return two_letters(broad.lang().code());
     }
     let (rare, common) = (two_letters(broad.lang().code()), spelling::likeliest(sample));
-    if spelling::LANGUAGES.contains(&rare) {
+    if spelling::LANGUAGES.contains(&rare) || sample.split_whitespace().nth(FEW_WORDS).is_none() {
         return common;
     }
     // The rarer language stands only if it clearly beats the common one.
