@@ -195,7 +195,14 @@ fn a_generator_emits_only_spans_of_the_review_whatever_it_writes_and_whatever_it
         run(command.env("ASPECTD__MODEL__BATCH_TOKENS", batch_tokens), reviews).ok()
     };
     let (constrained, free) = (analyze(&[], "4096"), analyze(&["--decoding", "free"], "4096"));
-    assert_eq!(constrained.stdout, analyze(&[], "1").stdout);
+    let (mut batched, mut alone) = (constrained.events(), analyze(&[], "1").events());
+    let [first, second] = [&mut batched, &mut alone].map(|events| {
+        let aspects = events.iter_mut().flat_map(|event| event["aspects"].as_array_mut().unwrap());
+        aspects.map(|aspect| aspect["confidence"].take().as_f64().unwrap()).collect::<Vec<_>>()
+    });
+    assert_eq!(batched, alone);
+    // ONNX Runtime rounds differently with the number of rows.
+    assert!(first.iter().zip(&second).all(|(one, other)| (one - other).abs() < 0.02), "{first:?} {second:?}");
     assert!(free.stderr.contains("absent=") && !constrained.stderr.contains("absent="), "{free:?}");
     for ran in [constrained, free] {
         let mut terms = 0;

@@ -9,7 +9,7 @@ use super::lexicon::Lexicon;
 use crate::runtime::{Place, Runtime};
 
 /// Inputs are padded to a multiple of this. That makes batches larger, and as a batch on a CPU
-/// holds only inputs that are padded alike, no result depends on its batch.
+/// holds only inputs that are padded alike, a result's batch changes only its rounding.
 pub const LENGTH_STEP: usize = 4;
 const MASKED: f32 = -1e9;
 
