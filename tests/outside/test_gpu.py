@@ -101,7 +101,7 @@ def test_the_fp16_graph_agrees_with_fp32_and_mostly_with_int8(binary, tmp_path):
 def with_room_for(model, most, axis):
     """Fails for more windows (axis 0) or longer ones (1), by looking their number up in a table."""
     model.graph.initializer.append(numpy_helper.from_array(np.zeros(most + 1, np.float32), "room"))
-    model.graph.node[-1].output[0] = "scores"
+    next(node for node in model.graph.node if "logits" in node.output).output[0] = "scores"
     model.graph.node.extend(
         [
             helper.make_node("Shape", ["words"], ["count"], start=axis, end=axis + 1),
