@@ -26,6 +26,10 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
     let has_words = set.examples.iter().any(Example::has_opinion_words);
     let (mut lines, mut tokens) = (String::new(), 0);
     for example in set.examples.iter().filter(|example| !set.is_labelled || example.lost_labels == 0) {
+        let prompt =
+            wording.as_ref().map(|wording| (wording, known_or_detected(example.lang.as_deref(), &example.text)));
+        let with_words =
+            recipe.opinions && if example.labels.is_empty() { has_words } else { example.has_opinion_words() };
         for passage in recipe.windowing().passages(tokenizer, &example.text)? {
             let tags = tags::encode(&passage.tokens, example.labels.iter().map(|label| (label.span, label.polarity)));
             let opinions = (recipe.opinions && set.is_labelled && wording.is_none())
@@ -33,16 +37,11 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
             for window in passage.windows {
                 let (read, tags) = (&passage.tokens[window.reads.clone()], &tags[window.reads.clone()]);
                 tokens += read.len();
-                let mut line = match &wording {
-                    Some(wording) => {
-                        let lang = known_or_detected(example.lang.as_deref(), &example.text);
-                        let with_words = recipe.opinions
-                            && if example.labels.is_empty() { has_words } else { example.has_opinion_words() };
-                        json!({
-                            "ids": wording.prompted(read, Some(lang), with_words),
-                            "target": wording.target(read, &statements(example, read, tags, with_words), recipe.window_tokens),
-                        })
-                    }
+                let mut line = match prompt {
+                    Some((wording, lang)) => json!({
+                        "ids": wording.prompted(read, Some(lang), with_words),
+                        "target": wording.target(read, &statements(example, read, tags, with_words), recipe.window_tokens),
+                    }),
                     None => {
                         json!({"ids": tokenizer.framed(read), "tags": set.is_labelled.then(|| framed(tags.iter().map(|&tag| tag as i64), NO_TAG))})
                     }

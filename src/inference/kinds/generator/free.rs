@@ -17,15 +17,15 @@ pub fn read(wording: &Wording, tokens: &[Token], output: &[(u32, f32)], spell: i
     let places = |role: Role, ids: &[u32]| -> Vec<Place> {
         let parts: Vec<_> = ids.splitn(2, |&id| Some(id) == wording.then).collect();
         let spelt: Vec<String> = parts.iter().map(|ids| ids.iter().map(|&id| spell(id)).collect()).collect();
+        let unmarked = parts.concat();
         let place = |start: usize| {
             let end = end_of(&spelt[0], start, &letters).filter(|&end| end > start)?;
             let quoted_to = spelt.get(1).map(|quote| end_of(quote, end, &letters));
             let mut place = Place::new(start..end, quoted_to.flatten(), tokens);
             // A misquoted or misspelt span is still kept, where no place fits better.
             place.doubts += 2 * usize::from(quoted_to == Some(None));
-            let written = parts.concat();
             place.doubts +=
-                usize::from(!tokens[start..].iter().map(|token| &token.id).take(written.len()).eq(&written));
+                usize::from(!tokens[start..].iter().map(|token| &token.id).take(unmarked.len()).eq(&unmarked));
             (role.can_start(&tokens[start]) && role.can_end(&tokens[end - 1])).then_some(place)
         };
         (0..tokens.len()).filter_map(place).collect()

@@ -41,7 +41,7 @@ impl Place {
 /// The places of each span of a statement, in the order written.
 pub type Spans = Vec<(Role, Vec<Place>)>;
 
-pub fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start < other.end && other.start < one.end
 }
 
