@@ -1,24 +1,20 @@
-//! From the settings to librdkafka's configuration, and from its log to ours.
+//! From the settings to librdkafka's configuration.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use aspectd_formats::SchemaRegistry;
-use aspectd_system::{Secret, UsageError, random_id, threads};
-use crossbeam_channel::bounded;
-use parking_lot::Mutex;
+use aspectd_system::{Secret, UsageError, random_id};
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::FutureProducer;
 use rdkafka::{ClientConfig, ClientContext};
 
+use crate::client::{Client, Native, Reader, Reporter, close, without_value};
 use crate::settings::{Delivery, Properties, StreamSettings};
+use crate::tokens::Tokens;
 
-const LONGEST_CLOSE: Duration = Duration::from_secs(4);
 /// Properties that the guarantees rest on, and what sets them instead.
 const RESERVED: &[(&str, &str)] = &[
     ("group.id", "set kafka.group"),
@@ -38,6 +34,7 @@ pub struct Connection {
     common: BTreeMap<String, Secret>,
     /// The same through every reconnection, so that a new producer ends its forerunner's transaction.
     transactional_id: String,
+    tokens: Option<Arc<Tokens>>,
     pub registry: Option<SchemaRegistry>,
 }
 
@@ -48,6 +45,7 @@ impl Connection {
         for (name, file) in &kafka.property_files.0 {
             common.insert(name.clone(), Secret::from_file(Path::new(file.expose()))?);
         }
+        let tokens = Tokens::from_properties(&mut common, kafka.msk_iam_region.as_deref())?;
         for (name, value) in common.iter().chain(&kafka.consumer_properties.0).chain(&kafka.producer_properties.0) {
             let refuse =
                 |reason: &str| Err(UsageError(format!("the Kafka property {name} cannot be set: {reason}")).into());
@@ -68,13 +66,32 @@ impl Connection {
         let instance = kafka.instance_id.clone().unwrap_or_else(random_id);
         let transactional_id = format!("{}-{instance}", kafka.group);
         let registry = SchemaRegistry::new(&settings.schema_registry)?;
-        Ok(Self { settings: Arc::new(settings.clone()), common, transactional_id, registry })
+        Ok(Self { settings: Arc::new(settings.clone()), common, transactional_id, tokens, registry })
+    }
+
+    pub(crate) fn open<C: ClientContext, T: FromClientConfigAndContext<C> + Native>(
+        &self,
+        config: &ClientConfig,
+        context: C,
+    ) -> Result<Client<T>, UsageError> {
+        Client::new(config, context, self.tokens.as_ref())
+    }
+
+    /// Gets the first token, if the brokers want one. No client connects without it.
+    pub(crate) fn log_in(&self) -> Result<()> {
+        self.tokens.as_ref().map_or(Ok(()), |tokens| tokens.renew())
+    }
+
+    /// What to check when the brokers refuse to authenticate.
+    pub(crate) fn credentials(&self) -> &'static str {
+        self.tokens.as_ref().map_or("sasl.mechanism, sasl.username and sasl.password", |tokens| tokens.advice())
     }
 
     /// Finds properties that are right alone and wrong together, which only making the clients shows.
     pub fn try_clients(&self) -> Result<()> {
-        let consumer: BaseConsumer<_> = create(&self.consumer(), Reporter::quiet())?;
-        let producer: FutureProducer<_> = create(&self.producer(1_000_000, 1_000_000), Reporter::quiet())?;
+        let consumer: Reader = self.open(&self.consumer(), Reporter::quiet())?;
+        let producer: Client<FutureProducer<_>> =
+            self.open(&self.producer(1_000_000, 1_000_000, 5), Reporter::quiet())?;
         close((consumer, producer))
     }
 
@@ -88,7 +105,11 @@ impl Connection {
             .set("enable.metrics.push", "false");
         for &(name, value) in defaults {
             // Some properties have two names, and it is not defined which of them would win.
-            let aliases = [("linger.ms", "queue.buffering.max.ms"), ("message.timeout.ms", "delivery.timeout.ms")];
+            let aliases = [
+                ("linger.ms", "queue.buffering.max.ms"),
+                ("message.timeout.ms", "delivery.timeout.ms"),
+                ("max.in.flight", "max.in.flight.requests.per.connection"),
+            ];
             let is_given = |alias: &str| self.common.contains_key(alias) || own.0.contains_key(alias);
             if !aliases.iter().any(|&(ours, alias)| ours == name && is_given(alias)) {
                 config.set(name, value);
@@ -165,13 +186,16 @@ impl Connection {
         self.config(&[&ours, defaults].concat(), &self.settings.kafka.producer_properties)
     }
 
-    pub fn producer(&self, batch_bytes: usize, record_bytes: usize) -> ClientConfig {
+    pub fn producer(&self, batch_bytes: usize, record_bytes: usize, requests_in_flight: usize) -> ClientConfig {
         // The library's own bound on what waits to be sent is a gigabyte.
         let queued_kbytes = (record_bytes / 1024 + (16 << 10)).to_string();
         let (batch_bytes, record_bytes) = (batch_bytes.to_string(), record_bytes.to_string());
         let mut defaults = vec![("batch.size", &*batch_bytes), ("message.max.bytes", &*record_bytes)];
         defaults.push(("queue.buffering.max.kbytes", &queued_kbytes));
+        let requests_in_flight = requests_in_flight.to_string();
         if self.settings.kafka.delivery == Delivery::AtLeastOnce {
+            // Nothing may overtake a batch that the broker refuses.
+            defaults.extend([("enable.gapless.guarantee", "true"), ("max.in.flight", &requests_in_flight)]);
             // An outage then holds events back for as long as it lasts.
             defaults.push(("message.timeout.ms", "0"));
         } else {
@@ -181,86 +205,3 @@ impl Connection {
         self.writer(&defaults)
     }
 }
-
-pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
-    config: &ClientConfig,
-    context: C,
-) -> Result<T, UsageError> {
-    config.create_with_context(context).map_err(without_value)
-}
-
-/// Drops Kafka clients, which commits stored offsets and leaves the group. That has no deadline
-/// of its own, and never ends while the broker is down.
-pub fn close(clients: impl Send + 'static) -> Result<()> {
-    let (closed, is_closed) = bounded::<()>(0);
-    threads::spawn("close", move || drop((clients, closed)))?;
-    if is_closed.recv_timeout(LONGEST_CLOSE).is_err_and(|error| error.is_timeout()) {
-        tracing::warn!("the broker did not answer while closing; the last reviews may be read again");
-    }
-    Ok(())
-}
-
-/// The library's own message repeats the property's value.
-fn without_value(error: KafkaError) -> UsageError {
-    UsageError(match error {
-        KafkaError::ClientConfig(_, description, name, value) if !value.is_empty() => {
-            format!("wrong Kafka property {name}: {}", description.replace(&format!("\"{value}\""), "given"))
-        }
-        other => format!("wrong Kafka properties: {other}"),
-    })
-}
-
-/// Passes on librdkafka's errors, which repeat many times a second during an outage.
-#[derive(Clone, Default)]
-pub struct Reporter {
-    /// A quiet reporter only remembers, for a caller who will word the error itself.
-    is_quiet: bool,
-    /// One for each kind of error, the latest last.
-    reports: Arc<Mutex<Vec<Report>>>,
-}
-
-struct Report {
-    code: Option<RDKafkaErrorCode>,
-    reason: String,
-    logged: Instant,
-}
-
-impl Reporter {
-    pub fn quiet() -> Self {
-        Self { is_quiet: true, ..Self::default() }
-    }
-
-    /// The latest error, unless an earlier one says more than that a connection was closed.
-    pub fn telling_error(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
-        let reports = self.reports.lock();
-        let telling = reports.iter().max_by_key(|report| report.code != Some(RDKafkaErrorCode::BrokerTransportFailure));
-        telling.map(|report| (report.code, report.reason.clone()))
-    }
-}
-
-impl ClientContext for Reporter {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        match level {
-            RDKafkaLogLevel::Debug => tracing::info!(target: "librdkafka", facility, message),
-            // Failures come again as errors, and shared properties are bound to draw warnings.
-            _ if self.is_quiet || matches!(facility, "FAIL" | "CONFWARN") => {}
-            _ => tracing::warn!(target: "librdkafka", facility, message),
-        }
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        let code = error.rdkafka_error_code();
-        if matches!(code, Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)) {
-            return;
-        }
-        let mut reports = self.reports.lock();
-        let earlier = reports.iter().position(|report| report.code == code).map(|index| reports.remove(index));
-        let recent = earlier.map(|report| report.logged).filter(|logged| logged.elapsed() < Duration::from_secs(10));
-        if recent.is_none() && !self.is_quiet {
-            tracing::warn!(target: "librdkafka", "{reason}");
-        }
-        reports.push(Report { code, reason: reason.to_owned(), logged: recent.unwrap_or_else(Instant::now) });
-    }
-}
-
-impl ConsumerContext for Reporter {}

@@ -11,10 +11,11 @@ use std::time::Duration;
 use anyhow::Result;
 use aspectd_system::threads;
 use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::connection::{Connection, Reporter, create};
+use crate::client::{Reader, Reporter};
+use crate::connection::Connection;
 use crate::ledger::Partition;
 use crate::meters::Meters;
 
@@ -35,7 +36,7 @@ struct Shared {
 
 impl Lag {
     pub fn start(connection: &Connection, meters: Arc<Meters>) -> Result<Self> {
-        let client: BaseConsumer<_> = create(&connection.observer(), Reporter::quiet())?;
+        let client: Reader = connection.open(&connection.observer(), Reporter::quiet())?;
         let starts_at_the_end =
             matches!(connection.consumer().get("auto.offset.reset"), Some("latest" | "largest" | "end"));
         let reset = if starts_at_the_end { Offset::End } else { Offset::Beginning };
@@ -78,7 +79,7 @@ impl Drop for Lag {
 }
 
 impl Shared {
-    fn count_expired(&self, client: &BaseConsumer<Reporter>) {
+    fn count_expired(&self, client: &Reader) {
         let gaps = self.gaps.lock().clone();
         for (partition @ (topic, number), gap) in &gaps {
             let Ok((start, _)) = client.fetch_watermarks(topic, *number, TIMEOUT) else { return };
@@ -94,7 +95,7 @@ impl Shared {
         }
     }
 
-    fn measure(&self, client: &BaseConsumer<Reporter>, reset: Offset) -> Result<()> {
+    fn measure(&self, client: &Reader, reset: Offset) -> Result<()> {
         let assigned = self.positions.lock().clone();
         let list = |offset| {
             let mut list = TopicPartitionList::new();

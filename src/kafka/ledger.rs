@@ -4,7 +4,7 @@
 //! A record is received, completed in any order, released in its partition's order, acknowledged,
 //! and settled. It keeps its result until then, so a failed write is repeated without a seek.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use aspectd_core::review::{Holder, Lease};
 
@@ -37,11 +37,15 @@ pub enum Choice {
     NextBeside(Ticket),
 }
 
+/// Those of a record's writes that have been acknowledged, by their numbers.
+pub type Written = BTreeSet<usize>;
+
 struct Entry<T> {
     offset: i64,
     bytes: usize,
     result: Option<T>,
-    unacknowledged: usize,
+    writes: usize,
+    written: Written,
     was_released: bool,
 }
 
@@ -57,7 +61,7 @@ struct Lane<T> {
 
 impl<T> Lane<T> {
     fn acknowledged(&self) -> usize {
-        self.entries.iter().take(self.released).take_while(|entry| entry.unacknowledged == 0).count()
+        self.entries.iter().take(self.released).take_while(|entry| entry.written.len() >= entry.writes).count()
     }
 
     fn has_gathered(&self) -> bool {
@@ -141,7 +145,14 @@ impl<T> Ledger<T> {
             return None;
         }
         let sequence = lane.first_sequence + lane.entries.len() as u64;
-        lane.entries.push_back(Entry { offset, bytes, result: None, unacknowledged: 0, was_released: false });
+        lane.entries.push_back(Entry {
+            offset,
+            bytes,
+            result: None,
+            writes: 0,
+            written: Written::new(),
+            was_released: false,
+        });
         self.records += 1;
         self.bytes += bytes;
         lane.bytes += bytes;
@@ -168,12 +179,12 @@ impl<T> Ledger<T> {
         self.entry(ticket)?.result.as_mut()
     }
 
-    /// `writes` is told whether this is the record's first release, and says how many
-    /// acknowledgements the record needs.
+    /// `writes` is told whether this is the record's first release, and what earlier ones wrote.
+    /// It says how many writes the record has in all.
     pub fn release<E>(
         &mut self,
         choice: Choice,
-        mut writes: impl FnMut(Ticket, &mut T, bool) -> Result<usize, E>,
+        mut writes: impl FnMut(Ticket, &mut T, bool, &mut Written) -> Result<usize, E>,
     ) -> Result<(), E> {
         for (&epoch, lane) in &mut self.lanes {
             let limit = match choice {
@@ -185,7 +196,7 @@ impl<T> Ledger<T> {
             for entry in lane.entries.iter_mut().skip(lane.released).take(limit) {
                 let Some(result) = &mut entry.result else { break };
                 let ticket = Ticket { epoch, sequence: lane.first_sequence + lane.released as u64 };
-                entry.unacknowledged = writes(ticket, result, !entry.was_released)?;
+                entry.writes = writes(ticket, result, !entry.was_released, &mut entry.written)?;
                 entry.was_released = true;
                 lane.released += 1;
             }
@@ -199,10 +210,17 @@ impl<T> Ledger<T> {
         Some(Ticket { sequence: lane.first_sequence + lane.released.checked_sub(1)? as u64, ..ticket })
     }
 
-    pub fn acknowledge(&mut self, ticket: Ticket) {
+    pub fn acknowledge(&mut self, ticket: Ticket, write: usize) {
         if let Some(entry) = self.entry(ticket) {
-            entry.unacknowledged = entry.unacknowledged.saturating_sub(1);
+            entry.written.insert(write);
         }
+    }
+
+    /// For putting something else in the result's place, of which nothing has been written.
+    pub fn result_to_replace(&mut self, ticket: Ticket) -> Option<&mut T> {
+        let entry = self.entry(ticket)?;
+        entry.written.clear();
+        entry.result.as_mut()
     }
 
     /// Takes back every release. No acknowledgement of those releases may still be on its way.
@@ -301,7 +319,7 @@ mod tests {
                 65..90 if !self.writing.is_empty() => {
                     let (ticket, write) = self.writing.swap_remove(self.random.usize(..self.writing.len()));
                     self.written.insert(write);
-                    self.ledger.acknowledge(ticket);
+                    self.ledger.acknowledge(ticket, write.2);
                 }
                 90..97 => self.commit(),
                 97..99 if has_faults => {
@@ -337,7 +355,7 @@ mod tests {
             let before = self.ledger.released();
             let many = if self.random.bool() { Choice::All } else { Choice::Gathered };
             let Ok(()) =
-                self.ledger.release(only.map_or(many, Choice::NextBeside), |ticket, &mut (number, offset), _| {
+                self.ledger.release(only.map_or(many, Choice::NextBeside), |ticket, &mut (number, offset), _, _| {
                     let due = self.logs[number].iter().find(|&&offset| offset >= self.release_floor[number]);
                     assert_eq!(due, Some(&offset), "records are released in their partition's order");
                     self.release_floor[number] = offset + 1;
@@ -376,7 +394,7 @@ mod tests {
                     (offset < completed).then(|| ledger.complete(ticket, ()));
                 }
             }
-            let Ok(()) = ledger.release(choice, |_, (), _| Ok::<_, Infallible>(1));
+            let Ok(()) = ledger.release(choice, |_, (), _, _| Ok::<_, Infallible>(1));
             ledger.released()
         };
         assert_eq!(released(80, 10, Choice::Gathered), 1);

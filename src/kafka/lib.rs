@@ -1,6 +1,7 @@
 //! Kafka in and out. docs/delivery.md states the guarantees, and docs/architecture.md the design.
 
 mod breaker;
+mod client;
 mod connection;
 mod failure;
 mod handler;
@@ -23,6 +24,7 @@ mod sink;
 mod source;
 mod stream;
 mod survey;
+mod tokens;
 mod values;
 mod writer;
 

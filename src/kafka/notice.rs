@@ -10,5 +10,6 @@ pub enum Notice {
     Readable,
     /// An error is the device's or the encoder's, never the record's.
     Processed(Ticket, Result<Box<Processed>>),
-    Delivered(Ticket, Option<RDKafkaErrorCode>),
+    /// Of the ticket's write with this number.
+    Delivered((Ticket, usize), Option<RDKafkaErrorCode>),
 }

@@ -50,7 +50,9 @@ impl Outlet for KafkaOutlet {
     type Item = Box<Processed>;
 
     fn prepare(&mut self, processed: &mut Self::Item, is_first: bool) -> Result<usize> {
-        self.sink.make_fit(processed)?;
+        if is_first {
+            self.sink.make_fit(processed)?;
+        }
         // Replayed letters arrive together, and say nothing of the topic if they fail again.
         if is_first && processed.record.header(header::REPLAYED).is_none() {
             self.breaker.count(processed.failure().is_some());
@@ -90,11 +92,15 @@ impl Outlet for KafkaOutlet {
         if processed.failure().is_none() {
             self.breaker.amend();
         }
-        self.sink.fall_back(processed, code, cause)
+        self.sink.replace_refused(processed, code, cause)
     }
 
     fn check(&self) -> Result<()> {
         self.sink.check()
+    }
+
+    fn reopen(&mut self) -> Result<()> {
+        self.sink.reopen()
     }
 
     fn begin(&mut self) -> Result<()> {

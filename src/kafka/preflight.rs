@@ -9,11 +9,11 @@ use aspectd_formats::{EventKind, RegistryError};
 use aspectd_system::UsageError;
 use aspectd_system::threads::runtime;
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-use rdkafka::client::Client;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode;
 
-use crate::connection::{Connection, Reporter, create};
+use crate::client::{Client, Reader, Reporter};
+use crate::connection::Connection;
 use crate::failure::Permanent;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -32,13 +32,16 @@ pub struct TopicRules {
     pub max_bytes: usize,
     /// A compacted topic refuses a record without a key.
     pub needs_key: bool,
+    /// Whether the broker said so.
+    pub is_known: bool,
 }
 
 pub fn run(connection: &Connection) -> Result<Destination> {
     let (probe, settings) = (Probe::connect(connection)?, &connection.settings);
     settings.input.topics.iter().try_for_each(|topic| probe.partitions(topic, "input.topics").map(drop))?;
     // A producer's client asks the broker to create what is missing, where the broker allows that.
-    let admin: AdminClient<_> = create(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
+    let admin: Client<AdminClient<_>> =
+        connection.open(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
     let rules = |topic: &str, setting: &str| {
         let deadline = Instant::now() + Duration::from_secs(3);
         while let Err(error) = partitions(admin.inner(), topic, setting) {
@@ -47,7 +50,7 @@ pub fn run(connection: &Connection) -> Result<Destination> {
             }
             thread::sleep(Duration::from_millis(100));
         }
-        let assumed = |max_bytes| TopicRules { max_bytes, needs_key: false };
+        let assumed = |max_bytes| TopicRules { max_bytes, needs_key: false, is_known: false };
         Ok(settings
             .output
             .max_message_bytes
@@ -72,7 +75,8 @@ pub fn check_compaction(connection: &Connection) -> Result<()> {
     if output.events == EventKind::Review {
         return Ok(());
     }
-    let admin: AdminClient<_> = create(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
+    let admin: Client<AdminClient<_>> =
+        connection.open(&connection.writer(&[("enable.idempotence", "false")]), Reporter::quiet())?;
     if describe(&admin, &output.topic).is_some_and(|rules| rules.needs_key) {
         bail!(UsageError(format!(
             "{} is compacted, which would keep only one aspect of each review; set output.events = \"review\", or the topic's cleanup.policy to delete",
@@ -83,12 +87,13 @@ pub fn check_compaction(connection: &Connection) -> Result<()> {
 }
 
 /// A client that only looks. It joins no group and creates no topic.
-pub struct Probe(BaseConsumer<Reporter>);
+pub struct Probe(Reader);
 
 impl Probe {
     pub fn connect(connection: &Connection) -> Result<Self> {
         let (reporter, settings) = (Reporter::quiet(), &connection.settings);
-        let consumer: BaseConsumer<_> = create(&connection.reader(None), reporter.clone())?;
+        connection.log_in()?;
+        let consumer: Reader = connection.open(&connection.reader(None), reporter.clone())?;
         let deadline = Instant::now() + TIMEOUT;
         let mut timeout = Duration::from_millis(500);
         while consumer.fetch_metadata(Some(&settings.output.topic), timeout).is_err() {
@@ -102,7 +107,8 @@ impl Probe {
             match code {
                 Some(RDKafkaErrorCode::Authentication) if !reason.contains("Broker transport failure") => {
                     bail!(Permanent(format!(
-                        "authentication at {brokers} failed; check sasl.mechanism, sasl.username and sasl.password: {reason}"
+                        "authentication at {brokers} failed; check {}: {reason}",
+                        connection.credentials()
                     )))
                 }
                 _ if code == Some(RDKafkaErrorCode::SSL) || reason.contains("SSL alert") => bail!(
@@ -128,7 +134,7 @@ impl Probe {
     }
 }
 
-fn partitions(client: &Client<Reporter>, topic: &str, setting: &str) -> Result<Vec<i32>> {
+fn partitions(client: &rdkafka::client::Client<Reporter>, topic: &str, setting: &str) -> Result<Vec<i32>> {
     let metadata = client
         .fetch_metadata(Some(topic), TIMEOUT)
         .map_err(|error| anyhow!("cannot look up the topic {topic}: {error}"))?;
@@ -153,5 +159,6 @@ fn describe(admin: &AdminClient<Reporter>, topic: &str) -> Option<TopicRules> {
     Some(TopicRules {
         max_bytes: value("max.message.bytes")?.parse().ok()?,
         needs_key: value("cleanup.policy")?.contains("compact"),
+        is_known: true,
     })
 }

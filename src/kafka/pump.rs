@@ -10,7 +10,8 @@ use aspectd_formats::Mapping;
 use aspectd_formats::wire::Decoder;
 use crossbeam_channel::{Receiver, unbounded};
 
-use crate::connection::{Connection, close};
+use crate::client::close;
+use crate::connection::Connection;
 use crate::failure::Permanent;
 use crate::handler::Handler;
 use crate::lag::{self, Lag};
@@ -71,8 +72,12 @@ impl Pump {
             encoder: Arc::new(destination.encoder),
             notices: sender.clone(),
         };
-        let sink =
-            Sink::new(connection, watchers.clone(), [destination.events, destination.dead_letters], sender.clone())?;
+        let sink = Sink::new(
+            connection.clone(),
+            watchers.clone(),
+            [destination.events, destination.dead_letters],
+            sender.clone(),
+        )?;
         let source = Source::new(connection, &settings.input.topics, sender)?;
         Ok(Self {
             notices,
@@ -127,7 +132,7 @@ impl Pump {
                 Notice::Readable => {}
                 Notice::Processed(ticket, Ok(processed)) => self.ledger.complete(ticket, processed),
                 Notice::Processed(_, Err(error)) => bail!(Permanent(format!("{error:#}"))),
-                Notice::Delivered(ticket, error) => self.writer.report(&mut self.ledger, ticket, error),
+                Notice::Delivered(write, error) => self.writer.report(&mut self.ledger, write, error),
             }
         }
         Ok(())

@@ -6,12 +6,13 @@ use anyhow::{Context, Result, bail};
 use aspectd_core::review::Source;
 use aspectd_system::threads::runtime;
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::Header;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
-use crate::connection::{Connection, Reporter, create};
+use crate::client::{Client, Reader, Reporter};
+use crate::connection::Connection;
 use crate::preflight::Probe;
 use crate::processed::header;
 use crate::record::{Record, to_kafka_headers};
@@ -45,15 +46,16 @@ impl Replay<'_> {
         let partitions = probe.partitions(topic, "output.dead_letter_topic")?;
         let mut config = connection.reader(Some(&format!("{}-replay", self.settings.kafka.group)));
         config.set("enable.partition.eof", "true").set("enable.auto.offset.store", "false");
-        let (letters, originals): (BaseConsumer<_>, BaseConsumer<_>) =
-            (create(&config, Reporter::default())?, create(&config, Reporter::default())?);
+        let (letters, originals): (Reader, Reader) =
+            (connection.open(&config, Reporter::default())?, connection.open(&config, Reporter::default())?);
         let defaults = [
             ("message.timeout.ms", "30000"),
             ("message.max.bytes", "1000000000"),
             ("batch.num.messages", "1"),
             ("compression.type", "zstd"),
         ];
-        let producer: FutureProducer<_> = create(&connection.writer(&defaults), Reporter::default())?;
+        let producer: Client<FutureProducer<_>> =
+            connection.open(&connection.writer(&defaults), Reporter::default())?;
 
         let ends = partitions
             .into_iter()
@@ -141,7 +143,7 @@ impl Replay<'_> {
 }
 
 /// The record as it first arrived. One that was too large to copy is read from its own topic.
-fn original(mut letter: Record, reader: &BaseConsumer<Reporter>, probe: &Probe) -> Result<Option<Record>> {
+fn original(mut letter: Record, reader: &Reader, probe: &Probe) -> Result<Option<Record>> {
     let place = || {
         Some((
             letter.header(header::TOPIC)?.to_owned(),
@@ -166,7 +168,7 @@ fn original(mut letter: Record, reader: &BaseConsumer<Reporter>, probe: &Probe) 
     Ok(Some(letter))
 }
 
-fn commit(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, next_offset: i64) -> Result<()> {
+fn commit(consumer: &Reader, topic: &str, partition: i32, next_offset: i64) -> Result<()> {
     consumer
         .commit(&offset_list(&[((topic.to_owned(), partition), next_offset)])?, CommitMode::Sync)
         .context("cannot record the progress")

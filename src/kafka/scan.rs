@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::connection::{Connection, Reporter, close, create};
+use crate::client::{Reader, Reporter, close};
+use crate::connection::Connection;
 use crate::ledger::Partition;
 use crate::preflight::Probe;
 use crate::record::Record;
@@ -30,8 +31,8 @@ pub fn scan(
         partitions.extend(probe.partitions(topic, setting)?.into_iter().map(|number| (topic.clone(), number)));
     }
     partitions.sort();
-    let consumer: BaseConsumer<_> =
-        create(connection.observer().set("enable.partition.eof", "true"), Reporter::default())?;
+    let consumer: Reader =
+        connection.open(connection.observer().set("enable.partition.eof", "true"), Reporter::default())?;
     for (topic, number) in &partitions {
         let (start, end) = consumer.fetch_watermarks(topic, *number, TIMEOUT)?;
         let start = newest.map_or(start, |count| start.max(end - count.div_ceil(partitions.len()) as i64));
@@ -43,14 +44,14 @@ pub fn scan(
     close(consumer)
 }
 
-pub fn assign(consumer: &BaseConsumer<Reporter>, topic: &str, partition: i32, offset: Offset) -> Result<()> {
+pub fn assign(consumer: &Reader, topic: &str, partition: i32, offset: Offset) -> Result<()> {
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(topic, partition, offset)?;
     Ok(consumer.assign(&list)?)
 }
 
 /// `None` at the end of the assigned partition.
-pub fn next(consumer: &BaseConsumer<Reporter>) -> Result<Option<Record>> {
+pub fn next(consumer: &Reader) -> Result<Option<Record>> {
     let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         match consumer.poll(Duration::from_millis(100)) {

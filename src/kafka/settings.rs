@@ -42,6 +42,8 @@ pub struct KafkaSettings {
     pub producer_properties: Properties,
     /// Properties whose values are read from files, for secrets
     pub property_files: Properties,
+    /// Signs in to Amazon MSK in this region, with IAM
+    pub msk_iam_region: Option<String>,
     /// How long the start waits for the brokers, topics and schema registry
     pub connect_timeout_ms: u32,
     /// How long a stop waits for the reviews in hand
@@ -65,6 +67,7 @@ impl Default for KafkaSettings {
             consumer_properties: Properties::default(),
             producer_properties: Properties::default(),
             property_files: Properties::default(),
+            msk_iam_region: None,
             connect_timeout_ms: 30_000,
             drain_timeout_ms: 20_000,
             transaction_interval_ms: 100,

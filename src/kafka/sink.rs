@@ -10,10 +10,11 @@ use crossbeam_channel::{Sender, bounded};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as ErrorCode};
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig, ThreadedProducer};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use crate::connection::{Connection, Reporter, create};
+use crate::client::{self, Reporter, close};
+use crate::connection::Connection;
 use crate::failure::Permanent;
 use crate::ledger::Ticket;
 use crate::meters::Watchers;
@@ -21,11 +22,12 @@ use crate::notice::Notice;
 use crate::preflight::TopicRules;
 use crate::processed::Processed;
 use crate::record::to_kafka_headers;
-use crate::settings::StreamSettings;
 use crate::writer::Sent;
 
 /// How long one try at a transaction's step may block.
 const ATTEMPT: Duration = Duration::from_secs(4);
+/// For a topic whose limit is not known.
+const CAUTIOUS_BATCH: usize = 64 << 10;
 const TICK: Duration = Duration::from_millis(100);
 /// After a broker restart, a producer can go on timing out for ever. A new one with the same
 /// transactional id ends the open transaction, whichever way it had gone.
@@ -47,72 +49,66 @@ impl ClientContext for Callbacks {
 }
 
 impl ProducerContext for Callbacks {
-    type DeliveryOpaque = Box<Ticket>;
+    type DeliveryOpaque = Box<(Ticket, usize)>;
 
-    fn delivery(&self, result: &DeliveryResult<'_>, ticket: Box<Ticket>) {
+    fn delivery(&self, result: &DeliveryResult<'_>, write: Box<(Ticket, usize)>) {
         let error = result.as_ref().err().map(|(error, _)| error.rdkafka_error_code().unwrap_or(ErrorCode::Unknown));
-        let _ = self.notices.send(Notice::Delivered(*ticket, error));
+        let _ = self.notices.send(Notice::Delivered(*write, error));
     }
 }
 
-type Client = ThreadedProducer<Callbacks>;
+type Client = client::Client<ThreadedProducer<Callbacks>>;
 
 trait Step: Fn(&Client) -> KafkaResult<()> + Send + Sync + 'static {}
 impl<F: Fn(&Client) -> KafkaResult<()> + Send + Sync + 'static> Step for F {}
 
 pub struct Sink {
-    settings: Arc<StreamSettings>,
+    connection: Arc<Connection>,
+    notices: Sender<Notice>,
     watchers: Watchers,
     is_started: bool,
     is_in_transaction: bool,
     producer: Arc<Client>,
-    events: TopicRules,
-    dead_letters: TopicRules,
+    /// Of the output topic, then of the dead-letter topic.
+    rules: [TopicRules; 2],
+}
+
+fn producer(connection: &Connection, rules: &mut [TopicRules; 2], notices: Sender<Notice>) -> Result<Arc<Client>> {
+    // The broker's limit applies to a batch, so small records can break it together.
+    let [first, second] = rules.map(|rules| rules.max_bytes);
+    let are_known = rules.iter().all(|rules| rules.is_known);
+    let config = connection.producer(
+        first.min(second).saturating_sub(200).clamp(1, if are_known { 1_000_000 } else { CAUTIOUS_BATCH }),
+        first.max(second).clamp(100_000, 1_000_000_000),
+        // A broker takes a new producer's second batch even after refusing its first.
+        if are_known { 5 } else { 1 },
+    );
+    let number = |name| config.get(name).and_then(|number| number.parse().ok()).unwrap_or(usize::MAX);
+    let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
+    rules.iter_mut().for_each(|rules| rules.max_bytes = rules.max_bytes.min(own_limit));
+    Ok(Arc::new(connection.open(&config, Callbacks { reporter: Reporter::default(), notices })?))
 }
 
 impl Sink {
-    /// The rules are those of the output topic, then of the dead-letter topic.
     pub fn new(
-        connection: &Connection,
+        connection: Arc<Connection>,
         watchers: Watchers,
-        rules: [TopicRules; 2],
+        mut rules: [TopicRules; 2],
         notices: Sender<Notice>,
     ) -> Result<Self> {
-        // The broker's limit applies to a batch, so small records can break it together.
-        let [first, second] = rules.map(|rules| rules.max_bytes);
-        let config = connection.producer(
-            first.min(second).saturating_sub(200).clamp(1, 1_000_000),
-            first.max(second).clamp(100_000, 1_000_000_000),
-        );
-        let number = |name| config.get(name).and_then(|number| number.parse().ok()).unwrap_or(usize::MAX);
-        let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
-        let [events, dead_letters] =
-            rules.map(|rules| TopicRules { max_bytes: rules.max_bytes.min(own_limit), ..rules });
-        let producer = Arc::new(create(&config, Callbacks { reporter: Reporter::default(), notices })?);
-        Ok(Self {
-            settings: connection.settings.clone(),
-            watchers,
-            is_started: false,
-            is_in_transaction: false,
-            producer,
-            events,
-            dead_letters,
-        })
+        let producer = producer(&connection, &mut rules, notices.clone())?;
+        Ok(Self { connection, notices, watchers, is_started: false, is_in_transaction: false, producer, rules })
     }
 
     fn topic_and_rules(&self, processed: &Processed) -> (&str, TopicRules) {
-        let output = &self.settings.output;
-        if processed.failure().is_some() {
-            (&output.dead_letter_topic, self.dead_letters)
-        } else {
-            (&output.topic, self.events)
-        }
+        let (output, which) = (&self.connection.settings.output, usize::from(processed.failure().is_some()));
+        ([&output.topic, &output.dead_letter_topic][which], self.rules[which])
     }
 
     /// Replaces what its topic would refuse, before the broker refuses its neighbours with it.
     pub fn make_fit(&self, processed: &mut Processed) -> Result<()> {
         loop {
-            let (size, (topic, TopicRules { max_bytes, needs_key })) =
+            let (size, (topic, TopicRules { max_bytes, needs_key, .. })) =
                 (processed.largest_size(), self.topic_and_rules(processed));
             if size > max_bytes {
                 self.fall_back(
@@ -132,7 +128,18 @@ impl Sink {
         }
     }
 
-    pub fn fall_back(&self, processed: &mut Processed, code: Code, cause: &str) -> Result<()> {
+    /// Learns the topic's rule too, since each refusal costs a new producer.
+    pub fn replace_refused(&mut self, processed: &mut Processed, code: Code, cause: &str) -> Result<()> {
+        let rules = &mut self.rules[usize::from(processed.failure().is_some())];
+        match code {
+            Code::EventTooLarge => rules.max_bytes = rules.max_bytes.min(processed.largest_size().saturating_sub(1)),
+            _ => rules.needs_key |= processed.key.is_none(),
+        }
+        self.fall_back(processed, code, cause)?;
+        self.make_fit(processed)
+    }
+
+    fn fall_back(&self, processed: &mut Processed, code: Code, cause: &str) -> Result<()> {
         let Some(fallback) = processed.fallback(code, cause) else {
             bail!(Permanent(format!("the dead-letter topic takes not even a pointer to a bad record: {cause}")));
         };
@@ -143,7 +150,7 @@ impl Sink {
     pub fn send(&self, ticket: Ticket, processed: &Processed, index: usize) -> Result<Sent> {
         let value = processed.values.get(index)?;
         let mut record =
-            BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_rules(processed).0, Box::new(ticket));
+            BaseRecord::<[u8], [u8], _>::with_opaque_to(self.topic_and_rules(processed).0, Box::new((ticket, index)));
         record.key = processed.key.as_deref();
         record.payload = value.as_deref();
         record.headers = (!processed.headers.is_empty()).then(|| to_kafka_headers(&processed.headers));
@@ -157,15 +164,37 @@ impl Sink {
 
     /// Fails if the producer can no longer be used.
     pub fn check(&self) -> Result<()> {
-        self.producer
-            .client()
-            .fatal_error()
-            .map_or(Ok(()), |(code, reason)| bail!("the producer has failed: {code}: {reason}"))
+        match self.producer.client().fatal_error() {
+            None => {}
+            // A request that was on its way and failed is queued again, for good.
+            Some(_) if self.has_stopped_at_a_gap() => {
+                self.producer.purge(PurgeConfig::default().queue().non_blocking())
+            }
+            Some((code, reason)) => bail!("the producer has failed: {code}: {reason}"),
+        }
+        Ok(())
+    }
+
+    /// Without transactions, a new producer mends whatever stopped the old one.
+    fn has_stopped_at_a_gap(&self) -> bool {
+        self.connection.settings.kafka.transaction_interval().is_none()
+            && self.producer.client().fatal_error().is_some()
+    }
+
+    /// Call it only when every write has been reported.
+    pub fn reopen(&mut self) -> Result<()> {
+        if self.has_stopped_at_a_gap() {
+            let new = producer(&self.connection, &mut self.rules, self.notices.clone())?;
+            close(std::mem::replace(&mut self.producer, new))?;
+        }
+        Ok(())
     }
 
     /// Ends the transaction of any other producer with this id, so call it only as a member of the group.
     pub fn start(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.is_started, true) || self.settings.kafka.transaction_interval().is_none() {
+        if std::mem::replace(&mut self.is_started, true)
+            || self.connection.settings.kafka.transaction_interval().is_none()
+        {
             return Ok(());
         }
         self.insist("start transactions", |producer: &Client| producer.init_transactions(ATTEMPT))
@@ -234,7 +263,7 @@ impl Sink {
     fn check_patience(&self, purpose: &str, started: Instant) -> Result<()> {
         self.watchers.health.beat();
         ensure!(
-            !self.watchers.shutdown.is_overdue(self.settings.kafka.drain_time()),
+            !self.watchers.shutdown.is_overdue(self.connection.settings.kafka.drain_time()),
             "stopped before it could {purpose}; the reviews in hand will be read again"
         );
         ensure!(started.elapsed() < LONGEST_STEP, "cannot {purpose} with this producer");

@@ -15,7 +15,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use crate::connection::{Connection, Reporter, create};
+use crate::client::{Client, Reporter};
+use crate::connection::Connection;
 use crate::failure::{Permanent, PlaceTaken};
 use crate::lag;
 use crate::ledger::Partition;
@@ -92,7 +93,7 @@ fn partitions(list: &TopicPartitionList) -> impl Iterator<Item = Partition> {
 }
 
 pub struct Source {
-    consumer: BaseConsumer<Callbacks>,
+    consumer: Client<BaseConsumer<Callbacks>>,
     /// Whether it assigns, and its partitions. The library cannot close while it waits for the answer.
     unanswered: Option<(bool, TopicPartitionList)>,
     is_paused: bool,
@@ -105,7 +106,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(connection: &Connection, topics: &[String], notices: Sender<Notice>) -> Result<Self> {
-        let mut consumer: BaseConsumer<_> = create(&connection.consumer(), Callbacks::default())?;
+        let mut consumer: Client<BaseConsumer<_>> = connection.open(&connection.consumer(), Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
         Ok(Self {
@@ -272,4 +273,29 @@ pub fn offset_list(offsets: &[(Partition, i64)]) -> KafkaResult<TopicPartitionLi
         list.add_partition_offset(topic, *partition, Offset::Offset(*offset))?;
     }
     Ok(list)
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::settings::StreamSettings;
+
+    #[test]
+    fn an_assignment_that_an_eviction_left_unanswered_does_not_keep_it_from_closing() {
+        let (cluster, mut settings) = (MockCluster::new(1).unwrap(), StreamSettings::default());
+        cluster.create_topic("reviews", 1, 1).unwrap();
+        settings.kafka.brokers = vec![cluster.bootstrap_servers()];
+        let notices = crossbeam_channel::unbounded().0;
+        let mut source = Source::new(&Connection::new(&settings).unwrap(), &settings.input.topics, notices).unwrap();
+        // This is how `poll` leaves it, when it finds that the member's id has changed.
+        while source.unanswered.is_none() {
+            source.consumer.poll(Duration::from_millis(50));
+            source.unanswered = source.consumer.context().rebalance.lock().take();
+        }
+        let (closed, is_closed) = crossbeam_channel::bounded::<()>(0);
+        std::thread::spawn(move || drop((source, closed)));
+        assert!(is_closed.recv_timeout(Duration::from_secs(120)).unwrap_err().is_disconnected());
+    }
 }

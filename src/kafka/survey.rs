@@ -6,9 +6,10 @@ use anyhow::Result;
 use aspectd_formats::Mapping;
 use aspectd_formats::wire::Decoder;
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 
-use crate::connection::{Connection, Reporter, close, create};
+use crate::client::{Reader, Reporter, close};
+use crate::connection::Connection;
 use crate::preflight::Probe;
 use crate::scan::{TIMEOUT, assign, next};
 
@@ -21,8 +22,8 @@ const LONGEST_SURVEY: Duration = Duration::from_secs(20);
 /// Whether the settings read half of the records at any of the places.
 pub fn has_readable_stretch(connection: &Connection, topic: &str) -> Result<bool> {
     let (partitions, started) = (Probe::connect(connection)?.partitions(topic, "input.topics")?, Instant::now());
-    let consumer: BaseConsumer<_> =
-        create(connection.observer().set("enable.partition.eof", "true"), Reporter::default())?;
+    let consumer: Reader =
+        connection.open(connection.observer().set("enable.partition.eof", "true"), Reporter::default())?;
     let mut decoder = Decoder::new(Mapping(connection.settings.input.clone()), connection.registry.clone());
     let is_readable = |(place, partition): (i64, i32)| {
         let (start, end) = consumer.fetch_watermarks(topic, partition, TIMEOUT)?;

@@ -98,13 +98,8 @@ fn what_is_too_large_for_its_topic_still_makes_progress() {
         let topics = Topics::with_output_settings(Broker::shared(), 1, &[("max.message.bytes", "4000")]);
         topics.produce(oversized());
         Daemon::start(&topics, &[delivery, limit]).catch_up(&topics);
-        let mut found = ids(&topics);
-        if delivery == DELIVERIES[0] && limit.ends_with('0') {
-            found.sort_by_key(|id| id.parse::<u32>().unwrap());
-            found.dedup();
-        }
         assert_eq!(
-            found,
+            ids(&topics),
             (0..40).filter(|id| ![10, 20].contains(id)).map(|id| id.to_string()).collect::<Vec<_>>(),
             "{delivery} {limit}"
         );
@@ -117,10 +112,26 @@ fn what_is_too_large_for_its_topic_still_makes_progress() {
 }
 
 #[test]
+fn without_the_right_to_describe_a_refused_batch_repeats_and_reorders_nothing() {
+    let topics = Topics::with_output_settings(Broker::shared(), 3, &[("max.message.bytes", "20000")]);
+    // Each is smaller than the last, so that every one is news to the daemon.
+    let padding = |id: usize| "x".repeat(if id % 150 == 70 { 40_000 - 10 * id } else { 0 });
+    let review = |id| Message::new(json!({"id": id, "text": "Good", "meta": {"photo": padding(id)}}).to_string());
+    topics.produce((0..600).map(|id| review(id).keyed((id % 10).to_string())));
+    // A wrong limit stands for one that the broker would not tell.
+    Daemon::start(&topics, &["output.max_message_bytes=1000000"]).catch_up(&topics);
+    let mut found: Vec<usize> = ids(&topics).iter().map(|id| id.parse().unwrap()).collect();
+    found.sort_by_key(|id| id % 10);
+    let in_order = (0..10).flat_map(|key| (key..600).step_by(10)).filter(|&id| padding(id).is_empty());
+    assert_eq!(found, Vec::from_iter(in_order));
+    assert_eq!(codes(&topics.read(&topics.dead_letters)), ["event_too_large"; 4]);
+}
+
+#[test]
 fn an_event_without_a_key_is_a_dead_letter_on_a_compacted_topic() {
-    // With the second, aspectd does not look at the topic, and hears of compaction from the broker.
-    for settings in [[DELIVERIES[0], "output.max_message_bytes="], [DELIVERIES[1], "output.max_message_bytes=1000000"]]
-    {
+    // With a limit, aspectd does not look at the topic, and hears of compaction from the broker.
+    let limit = "output.max_message_bytes=1000000";
+    for settings in [[DELIVERIES[0], "output.max_message_bytes="], [DELIVERIES[0], limit], [DELIVERIES[1], limit]] {
         let topics = Topics::with_output_settings(Broker::shared(), 1, &[("cleanup.policy", "compact")]);
         topics.produce([Message::review(0), Message::new(r#"{"text": "Good"}"#), Message::review(2)]);
         Daemon::start(&topics, &settings).catch_up(&topics);

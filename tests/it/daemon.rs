@@ -204,3 +204,28 @@ fn records_that_retention_took_before_they_were_read_are_counted() {
     daemon.wait_until("the loss is counted", |daemon| daemon.metric("aspectd_expired_records_total") == 7);
     assert!(daemon.log().contains("offsets 3 to 9 of"));
 }
+
+/// With one broker, the crash has to fall between two requests. librdkafka's mock cluster gives
+/// each request a broker of its own, so that only the second fails.
+#[test]
+fn a_commit_that_waits_for_the_group_coordinator_does_not_hold_up_a_stop() {
+    use rdkafka::mocking::MockCoordinator;
+    let cluster = rdkafka::mocking::MockCluster::new(2).unwrap();
+    let topics = Topics::named(cluster.bootstrap_servers(), 1);
+    for topic in [&topics.input, &topics.output, &topics.dead_letters] {
+        cluster.create_topic(topic, 1, 1).unwrap();
+        cluster.partition_leader(topic, 0, Some(1)).unwrap();
+    }
+    cluster.coordinator(MockCoordinator::Transaction(format!("{}-a", topics.group)), 1).unwrap();
+    cluster.coordinator(MockCoordinator::Group(topics.group.clone()), 2).unwrap();
+    let settings = ["kafka.instance_id=a", "kafka.drain_timeout_ms=1000", "output.max_message_bytes=100000"];
+    let mut daemon = Daemon::start(&topics, &[&settings[..], &[DELIVERIES[1]]].concat());
+    topics.produce([Message::review(0)]);
+    daemon.wait_until("a transaction is committed", |daemon| daemon.metric("aspectd_reviews_total") == 1);
+    cluster.broker_down(2).unwrap();
+    topics.produce([Message::review(1)]);
+    daemon.wait_until("the next event is written", |_| topics.read(&topics.output).len() == 2);
+    daemon.signal("TERM");
+    assert_eq!(daemon.exit_status(), 1);
+    assert!(daemon.log().contains("stopped before it could send offsets"));
+}

@@ -12,6 +12,7 @@ mod files;
 mod generated;
 mod kinds;
 mod monitoring;
+mod oauth;
 mod opinions;
 mod references;
 mod registry;

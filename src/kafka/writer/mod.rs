@@ -2,7 +2,7 @@
 //! It is told the time, and does no I/O of its own.
 //!
 //! Every failure is met in one way: stop writing, wait for all reports, abort the transaction if
-//! there is one, rewind the ledger, and write again.
+//! there is one, rewind the ledger, and write what is missing.
 
 #[cfg(test)]
 mod tests;
@@ -32,6 +32,8 @@ pub trait Outlet {
     fn replace_refused(&mut self, item: &mut Self::Item, code: Code, cause: &str) -> Result<()>;
     /// Fails if the outlet can no longer be used.
     fn check(&self) -> Result<()>;
+    /// A failed write stops all after it, which keeps their order. This lets writes through again.
+    fn reopen(&mut self) -> Result<()>;
     fn begin(&mut self) -> Result<()>;
     /// The inner error means that the transaction must be aborted, and may then be tried again.
     fn commit(&mut self, offsets: &[(Partition, i64)]) -> Result<Result<(), String>>;
@@ -125,10 +127,10 @@ impl Writer {
         self.outbox.is_empty() && self.unreported == 0
     }
 
-    pub fn report<T>(&mut self, ledger: &mut Ledger<T>, ticket: Ticket, error: Option<ErrorCode>) {
+    pub fn report<T>(&mut self, ledger: &mut Ledger<T>, (ticket, write): (Ticket, usize), error: Option<ErrorCode>) {
         self.unreported -= 1;
         match error {
-            None => ledger.acknowledge(ticket),
+            None => ledger.acknowledge(ticket, write),
             Some(error) => self.note_failure(ticket, error),
         }
     }
@@ -153,6 +155,9 @@ impl Writer {
             || matches!(self.transaction, Transaction::Open { due, .. } if now >= due);
         if matches!(self.transaction, Transaction::Never) {
             self.store_offsets(ledger, outlet)?;
+        }
+        if self.failure.is_some() {
+            outlet.check()?;
         }
         if self.is_quiet() {
             if let Some(failure) = self.failure.take() {
@@ -180,9 +185,13 @@ impl Writer {
                 Choice::All
             }
         };
-        ledger.release(choice, |ticket, item, is_first| {
+        ledger.release(choice, |ticket, item, is_first, written| {
+            // What an aborted transaction wrote is gone.
+            if !matches!(self.transaction, Transaction::Never) {
+                written.clear();
+            }
             let writes = outlet.prepare(item, is_first)?;
-            self.outbox.extend((0..writes).map(|index| (ticket, index)));
+            self.outbox.extend((0..writes).filter(|index| !written.contains(index)).map(|index| (ticket, index)));
             anyhow::Ok(writes)
         })?;
         if let Transaction::Closed { interval } = self.transaction
@@ -235,13 +244,13 @@ impl Writer {
         (ticket, error): (Ticket, ErrorCode),
         now: Instant,
     ) -> Result<()> {
-        outlet.check()?;
+        outlet.reopen()?;
         let last_suspect = ledger.last_released_beside(ticket);
         self.take_back(ledger, outlet)?;
         let Some(code) = blames_record(error) else { return self.count_setback(&error.to_string(), now) };
         if self.isolating.is_none() {
             self.isolating = last_suspect;
-        } else if let Some(item) = ledger.result(ticket) {
+        } else if let Some(item) = ledger.result_to_replace(ticket) {
             self.isolating = Some(ticket);
             outlet.replace_refused(item, code, &format!("the broker refused it: {error}"))?;
         }

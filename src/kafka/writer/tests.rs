@@ -61,6 +61,11 @@ impl Outlet for Broker {
         Ok(())
     }
 
+    fn reopen(&mut self) -> Result<()> {
+        assert!(self.in_flight.is_empty());
+        Ok(())
+    }
+
     fn begin(&mut self) -> Result<()> {
         assert!(self.in_flight.is_empty() && self.transaction.replace(Vec::new()).is_none());
         Ok(())
@@ -94,17 +99,31 @@ impl Outlet for Broker {
 }
 
 impl Broker {
-    /// All that is in flight goes as one request.
+    /// What is in flight goes as two requests, and the second fails if the first does.
     fn answer(&mut self, writer: &mut Writer, ledger: &mut Ledger<Item>) {
-        let error = match self.in_flight.iter().any(|&(.., is_refused)| is_refused) {
+        let second = self.in_flight.split_off(self.random.usize(..=self.in_flight.len()));
+        let first = std::mem::take(&mut self.in_flight);
+        let failed = self.request(first, None, writer, ledger);
+        self.request(second, failed.map(|_| ErrorCode::PurgeQueue), writer, ledger);
+    }
+
+    fn request(
+        &mut self,
+        writes: Vec<(Ticket, Write, bool)>,
+        earlier: Option<ErrorCode>,
+        writer: &mut Writer,
+        ledger: &mut Ledger<Item>,
+    ) -> Option<ErrorCode> {
+        let error = earlier.or(match writes.iter().any(|&(.., is_refused)| is_refused) {
             true => Some(ErrorCode::InvalidRecord),
             false => (self.random.u8(..100) < self.failure_rate).then_some(ErrorCode::NotEnoughReplicas),
-        };
-        for (ticket, write, _) in std::mem::take(&mut self.in_flight) {
+        });
+        for (ticket, write, _) in writes {
             let log = if self.is_transactional { self.transaction.as_mut() } else { Some(&mut self.visible) };
             log.into_iter().filter(|_| error.is_none()).for_each(|log| log.push(write));
-            writer.report(ledger, ticket, error);
+            writer.report(ledger, (ticket, write.1), error);
         }
+        error
     }
 
     /// Now and then the partition is lost and comes back, to be read from the committed offset.
@@ -150,6 +169,15 @@ fn every_record_is_written_whatever_fails_and_in_a_transaction_once_and_in_order
         let all = (0..RECORDS)
             .flat_map(|offset| (0..writes(offset, refused.contains(&offset))).map(move |index| (offset, index)));
         assert_eq!(visible, all.collect::<Vec<_>>(), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_refusal_repeats_and_reorders_nothing_even_without_a_transaction() {
+    for seed in 0..200 {
+        let broker = Broker { random: fastrand::Rng::with_seed(seed), refused: vec![7, 8, 41], ..Broker::default() };
+        let Broker { visible, dead_letters, refused, .. } = broker.serve().unwrap();
+        assert!(dead_letters == refused && visible.is_sorted_by(|earlier, later| earlier < later), "seed {seed}");
     }
 }
 

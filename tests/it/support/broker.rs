@@ -22,7 +22,10 @@ impl Broker {
 
     /// `properties` is given the standard listeners, so that it can add to them.
     pub fn new(properties: impl FnOnce(&str) -> String) -> Self {
-        let (port, controller) = (free_port(), free_port());
+        Self::on([free_port(), free_port()], "", properties)
+    }
+
+    pub fn on([port, controller]: [u16; 2], java_options: &str, properties: impl FnOnce(&str) -> String) -> Self {
         let folder: PathBuf = tempfile::tempdir().unwrap().keep();
         let listeners = format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
         let quick_groups = "group.consumer.min.session.timeout.ms=6000\ngroup.consumer.session.timeout.ms=6000\n\
@@ -35,7 +38,7 @@ impl Broker {
             ("KAFKA_DIR", folder.display().to_string()),
             ("KAFKA_PROPERTIES", folder.join("more.properties").display().to_string()),
             // Starts twice as fast, and the tests never run long enough to want the full compiler.
-            ("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1".to_owned()),
+            ("JAVA_TOOL_OPTIONS", format!("-XX:TieredStopAtLevel=1 {java_options}")),
         ];
         let mut keeper = Command::new("bash")
             .args(["-c", r#"trap '' INT PIPE; "$0" start 2>&1; exec >/dev/null; cat; "$0" kill; rm -r "$KAFKA_DIR""#])

@@ -26,8 +26,12 @@ pub fn project(path: &str) -> PathBuf {
 }
 
 pub fn copy_of_the_bundled_model() -> tempfile::TempDir {
+    copy_of("models/default")
+}
+
+fn copy_of(bundle: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    for entry in project("models/default").read_dir().unwrap().map(Result::unwrap) {
+    for entry in project(bundle).read_dir().unwrap().map(Result::unwrap) {
         std::fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
     }
     folder
@@ -35,7 +39,20 @@ pub fn copy_of_the_bundled_model() -> tempfile::TempDir {
 
 /// The bundled model under another version, with other changes to its manifest.
 pub fn bundle(version: &str, change: impl FnOnce(&mut Value)) -> tempfile::TempDir {
-    let folder = copy_of_the_bundled_model();
+    changed(copy_of_the_bundled_model(), version, change)
+}
+
+/// A model that knows nothing, and takes no time.
+pub fn tiny_bundle(version: &str) -> tempfile::TempDir {
+    changed(copy_of("tests/fixtures/released/registry/shop/versions/tiny-a66324b5f7c3-a5d2ad98"), version, |_| ())
+}
+
+/// Writes past the test runner, which hides what a passing test prints.
+pub fn say_skipped(what: &str) {
+    std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();
+}
+
+fn changed(folder: tempfile::TempDir, version: &str, change: impl FnOnce(&mut Value)) -> tempfile::TempDir {
     let file = folder.path().join("manifest.json");
     let mut manifest: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     manifest["version"] = version.into();

@@ -79,6 +79,10 @@ impl Registry {
         self.json(&["list", "--json"])["live"].as_str().map(str::to_owned)
     }
 
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     /// Of a registry in a folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join("default").join(name)

@@ -51,6 +51,7 @@ impl Message {
     }
 }
 
+#[derive(Clone)]
 pub struct Topics {
     pub brokers: String,
     pub group: String,
@@ -79,10 +80,15 @@ impl Topics {
 
     /// The settings go to the output and dead-letter topics.
     pub fn with_output_settings(broker: &Broker, partitions: i32, settings: &[(&str, &str)]) -> Self {
-        let topics = Self::named(broker.address.clone(), partitions);
+        Self::created(broker.address.clone(), partitions, settings)
+    }
+
+    /// With the brokers' default replication.
+    pub fn created(brokers: String, partitions: i32, settings: &[(&str, &str)]) -> Self {
+        let topics = Self::named(brokers, partitions);
         let topic = |name, config: &[_]| NewTopic {
             config: config.to_vec(),
-            ..NewTopic::new(name, partitions, TopicReplication::Fixed(1))
+            ..NewTopic::new(name, partitions, TopicReplication::Fixed(-1))
         };
         let wanted = [
             topic(&topics.input, &[("max.message.bytes", "8000000")]),
@@ -126,13 +132,19 @@ impl Topics {
     }
 
     pub fn produce_with(&self, codec: &str, messages: impl IntoIterator<Item = Message>) {
-        let producer: FutureProducer = self
-            .client()
+        self.send(&self.producer(codec), messages);
+    }
+
+    pub fn producer(&self, codec: &str) -> FutureProducer {
+        self.client()
             .set("enable.idempotence", "true")
             .set("queue.buffering.max.messages", "0")
             .set("compression.type", codec)
             .create()
-            .unwrap();
+            .unwrap()
+    }
+
+    pub fn send(&self, producer: &FutureProducer, messages: impl IntoIterator<Item = Message>) {
         let send = |message: Message| {
             let headers = message
                 .headers
@@ -151,6 +163,18 @@ impl Topics {
                 delivery.await.unwrap().unwrap();
             }
         });
+    }
+
+    /// The ids of the brokers that hold all of each of the input's partitions, its leader first.
+    pub fn in_sync(&self) -> Option<Vec<Vec<i32>>> {
+        let metadata = self.consumer("reader").fetch_metadata(Some(&self.input), TIMEOUT).ok()?;
+        let brokers = |partition: &rdkafka::metadata::MetadataPartition| {
+            let mut brokers = partition.isr().to_vec();
+            brokers.sort_by_key(|&broker| broker != partition.leader());
+            brokers
+        };
+        Some(metadata.topics().first()?.partitions().iter().map(brokers).collect())
+            .filter(|all: &Vec<_>| !all.is_empty())
     }
 
     /// Deletes the start of the input's first partition, as retention does.
