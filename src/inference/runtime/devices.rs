@@ -72,6 +72,17 @@ pub fn has_nvidia_gpu() -> bool {
     ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
 }
 
+/// The name of this machine's GPU, if ONNX Runtime's wheel is built without code for it.
+pub fn gpu_without_code() -> Option<&'static str> {
+    let cards = fs::read_dir("/proc/driver/nvidia/gpus").ok()?.flatten();
+    cards.filter_map(|card| fs::read_to_string(card.path().join("information")).ok()).find_map(|it| without_code(&it))
+}
+
+fn without_code(information: &str) -> Option<&'static str> {
+    let model = information.lines().find(|line| line.starts_with("Model:"))?;
+    ["V100", "B200"].into_iter().find(|name| model.contains(name))
+}
+
 /// One worker's place.
 #[derive(Clone)]
 pub struct Place {
@@ -163,6 +174,15 @@ fn tensorrt(place: &Place) -> Result<ExecutionProviderDispatch> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_card_that_the_wheel_lacks_is_named() {
+        let named = |model| without_code(&format!("Model: \t\t {model}\nGPU UUID: \t GPU-B200\n"));
+        assert_eq!(
+            ["Tesla V100-SXM2-16GB", "NVIDIA GB200", "NVIDIA H100"].map(named),
+            [Some("V100"), Some("B200"), None]
+        );
+    }
 
     #[test]
     fn workers_take_the_gpus_in_turn_and_share_the_memory_of_each() {

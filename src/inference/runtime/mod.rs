@@ -6,6 +6,6 @@ mod graphs;
 mod library;
 mod onnx;
 
-pub use devices::{Place, Profile, has_nvidia_gpu};
+pub use devices::{Place, Profile, gpu_without_code, has_nvidia_gpu};
 pub use graphs::Graphs;
 pub use library::Runtime;
