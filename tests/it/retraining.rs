@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    Broker, Daemon, Message, Registry, Topics, aspectd, bundle, eventually, json_lines, project, run, variables,
+    Broker, Daemon, Message, Ran, Registry, Topics, aspectd, bundle, eventually, json_lines, project, run, variables,
 };
 
 const TAUGHT: [&str; 10] = ["soup", "bread", "steak", "waiter", "wine", "music", "salad", "pasta", "beer", "cake"];
@@ -161,20 +161,19 @@ fn a_cycle_that_is_killed_at_any_stage_changes_nothing_and_the_next_waits_for_ap
     run(&mut shop.retrain(&[&settings[0], &settings[1]]), "").ends(0, &["nothing has changed"]);
 }
 
-#[test]
-fn a_candidate_that_beats_the_live_model_is_still_held_to_the_best_before_it() {
-    let registry = Registry::in_a_folder();
-    let dull = |name| bundle(name, |manifest| manifest["decoding"]["outside_bias"] = 50.into());
-    for bundle in [dull("stale"), bundle("best", |_| {}), dull("live")] {
-        let version = registry.publish(&bundle);
-        (version != "stale").then(|| registry.models(&["promote", &version]).ok());
-    }
-    // As if cycles had made the two that find nothing.
-    let last = registry.path("log/0000000005.json");
-    let mut entry: Value = serde_json::from_slice(&fs::read(&last).unwrap()).unwrap();
-    [0, 2].into_iter().for_each(|index| entry["catalogue"]["versions"][index]["passed_gate"] = true.into());
-    fs::write(last, entry.to_string()).unwrap();
+fn dull(name: &str) -> TempDir {
+    bundle(name, |manifest| manifest["decoding"]["outside_bias"] = 50.into())
+}
 
+/// As if cycles had made these versions. `entry` is the newest of the registry's log.
+fn mark_as_passed(registry: &Registry, entry: usize, versions: &[usize]) {
+    let last = registry.path(&format!("log/{entry:010}.json"));
+    let mut entry: Value = serde_json::from_slice(&fs::read(&last).unwrap()).unwrap();
+    versions.iter().for_each(|index| entry["catalogue"]["versions"][index]["passed_gate"] = true.into());
+    fs::write(last, entry.to_string()).unwrap();
+}
+
+fn retrain_on_wrong_labels(registry: &Registry) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     let plain = |opening: &str, meanings| {
         let lines = json_lines(slang(&TAUGHT, meanings));
@@ -187,9 +186,29 @@ fn a_candidate_that_beats_the_live_model_is_still_held_to_the_best_before_it() {
     let own = ["retrain.held_out=right.jsonl", "retrain.corrections_files=wrong.jsonl", "retrain.sample_size=0"];
     let settings =
         registry.settings(&[&own[..], &[&recipe, "retrain.keep_versions=1", "retrain.max_slowdown=1000"]].concat());
-    let mut retrain = aspectd();
-    retrain.arg("retrain").envs(variables(&settings)).env("OMP_NUM_THREADS", "1").current_dir(&folder);
-    let ran = run(&mut retrain, "").ends(3, &["on own-dev against best, en loses"]);
+    run(aspectd().arg("retrain").envs(variables(&settings)).env("OMP_NUM_THREADS", "1").current_dir(&folder), "")
+}
+
+#[test]
+fn a_candidate_is_held_to_the_bundled_model_that_the_cycles_began_with() {
+    let (registry, bundled) =
+        (Registry::in_a_folder(), aspectd_inference::Bundle::open(None).unwrap().manifest.version);
+    registry.models(&["promote", &registry.publish(&dull("live"))]).ok();
+    mark_as_passed(&registry, 2, &[0]);
+    fs::write(registry.file_of("live", "report.json"), json!({"live": "other", "began_with": bundled}).to_string())
+        .unwrap();
+    retrain_on_wrong_labels(&registry).ends(3, &[&format!("on own-dev against {bundled}, en loses")]);
+}
+
+#[test]
+fn a_candidate_that_beats_the_live_model_is_still_held_to_the_best_before_it() {
+    let registry = Registry::in_a_folder();
+    for bundle in [dull("stale"), bundle("best", |_| {}), dull("live")] {
+        let version = registry.publish(&bundle);
+        (version != "stale").then(|| registry.models(&["promote", &version]).ok());
+    }
+    mark_as_passed(&registry, 5, &[0, 2]);
+    let ran = retrain_on_wrong_labels(&registry).ends(3, &["on own-dev against best, en loses"]);
     assert!(!ran.stderr.contains("the main score"));
     let kept = registry.json(&["list", "--json"])["versions"].take();
     assert_eq!(

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use aspectd_core::checksum;
 use aspectd_inference::{Bundle, bundle};
 use aspectd_kafka::StreamSettings;
-use aspectd_registry::{Author, Outcome, Registry, SetF1, Version};
+use aspectd_registry::{Author, Catalogue, Outcome, Registry, SetF1, Version};
 use aspectd_system::random_id;
 use serde_json::json;
 
@@ -18,7 +18,7 @@ use super::inputs::Inputs;
 use super::plan::Plan;
 use super::trial::{Best, Trial};
 use crate::settings::{Approval, RetrainSettings};
-use crate::train::{Folders, Training};
+use crate::train::{Folders, Training, following};
 
 pub struct Cycle<'a> {
     pub settings: &'a RetrainSettings,
@@ -52,16 +52,22 @@ impl Cycle<'_> {
         let last_fingerprint = self.registry.cycles()?.fingerprint;
         tracing::info!("gathering the data");
         let inputs = Inputs::gather(Plan::new(self.settings, self.training.settings)?, self.settings, self.stream)?;
-        let is_unchanged = !self.is_forced && last_fingerprint.as_ref() == Some(&inputs.fingerprint);
-        if is_unchanged || !inputs.has_data_for_every_stage() {
-            let cause =
-                if is_unchanged { "nothing has changed since the last candidate" } else { "a stage has no data" };
+        let skipped = |cause: &str| {
             tracing::info!("the cycle is skipped: {cause}");
-            return Ok(Ended { outcome: Outcome::Skipped, version: None, candidate: None });
+            Ok(Ended { outcome: Outcome::Skipped, version: None, candidate: None })
+        };
+        if !self.is_forced && last_fingerprint.as_ref() == Some(&inputs.fingerprint) {
+            return skipped("nothing has changed since the last candidate");
+        }
+        let catalogue = self.registry.catalogue()?;
+        let live = self.registry.bundle(&catalogue, catalogue.live())?;
+        let fitted = inputs.recipe.uses_live_model().then(|| following(&inputs.recipe, &live.manifest)).transpose()?;
+        if !fitted.as_ref().unwrap_or(&inputs.recipe).has_data_for_every_stage() {
+            return skipped("a stage has no data");
         }
         self.registry.try_writing()?;
         let (_lock, work) = self.work_folder(&inputs.fingerprint)?;
-        let ended = self.train_and_judge(inputs, &work)?;
+        let ended = self.train_and_judge(inputs, &catalogue, &live, &work)?;
         let _ = fs::remove_dir_all(work);
         Ok(ended)
     }
@@ -121,20 +127,29 @@ impl Cycle<'_> {
         }
     }
 
-    fn train_and_judge(&self, inputs: Inputs, work: &Path) -> Result<Ended> {
+    /// The bundled model's version, if cycles alone led from it to the live one. A later release
+    /// bundles another, which never served here and so is no measure.
+    fn bundled_forerunner(&self, catalogue: &Catalogue, live: &Bundle) -> Result<Option<String>> {
+        let Some(version) = catalogue.live() else { return Ok(Some(live.manifest.version.clone())) };
+        let version = catalogue.find(version)?;
+        let report = self.registry.report(version)?.filter(|_| version.passed_gate == Some(true));
+        Ok(report.and_then(|report| Some(report.get("began_with").unwrap_or(&report["live"]).as_str()?.to_owned())))
+    }
+
+    fn train_and_judge(&self, inputs: Inputs, catalogue: &Catalogue, live: &Bundle, work: &Path) -> Result<Ended> {
         let (Inputs { recipe, sets, .. }, settings) = (&inputs, self.settings);
-        let catalogue = self.registry.catalogue()?;
-        let live = self.registry.bundle(&catalogue, catalogue.live())?;
         live.verify()?;
-        let candidate = self.candidate(&inputs, &live, work)?;
+        let candidate = self.candidate(&inputs, live, work)?;
         let version = &candidate.manifest.version;
 
         tracing::info!(version, "evaluating the candidate");
-        let trial = Trial::start(&candidate, &live, self.training.model)?;
+        let trial = Trial::start(&candidate, live, self.training.model)?;
         let (dev, test) = (trial.compare(&recipe.dev, sets)?, trial.compare(&recipe.test, sets)?);
         let slowdown = trial.slowdown(&sets[&recipe.dev[0]].examples)?;
-        let earlier = catalogue.forerunners().map(|version| self.registry.bundle(&catalogue, Some(version)));
-        let best = trial.best(earlier, &dev, sets)?;
+        let earlier = catalogue.forerunners().map(|version| self.registry.bundle(catalogue, Some(version)));
+        let (began_with, bundled) = (self.bundled_forerunner(catalogue, live)?, Bundle::open(None)?);
+        let has_served = catalogue.live().is_some() && began_with.as_ref() == Some(&bundled.manifest.version);
+        let best = trial.best(earlier.chain(has_served.then_some(Ok(bundled))), &dev, sets)?;
         let mut objections = gate::objections(&dev, slowdown, settings);
         for (name, Best { version, compared }) in &best {
             objections.extend(gate::regressions(&format!("{name} against {version}"), compared, settings));
@@ -144,6 +159,7 @@ impl Cycle<'_> {
             "format": "aspectd.gate/1",
             "candidate": version,
             "live": live.manifest.version,
+            "began_with": began_with,
             "passed": objections.is_empty(),
             "objections": objections,
             "slowdown": slowdown,

@@ -53,10 +53,6 @@ impl Inputs {
         }
         Ok(Self { recipe, sets, corrections, shadow, fingerprint })
     }
-
-    pub fn has_data_for_every_stage(&self) -> bool {
-        self.recipe.stages.iter().all(|stage| !stage.train.is_empty())
-    }
 }
 
 /// A cycle can do without them, as one that learns from files on a laptop has to.

@@ -30,7 +30,7 @@ pub fn gather(recipe: &Recipe, root: &Path, input: &InputSettings) -> Result<(Da
         sets.insert(name.clone(), set);
     }
     for (name, data) in recipe.data.iter().filter(|(name, data)| !recipe.is_held_out(name) && data.from.is_none()) {
-        let set = read(recipe, name, root, &hold_out, data.unlabelled.then_some(input))?;
+        let set = read(recipe, name, root, &hold_out, (data.unlabelled || data.labels.is_some()).then_some(input))?;
         let with_lost_labels = set.examples.iter().filter(|example| example.lost_labels > 0).count();
         let DataRecord { examples, held_out, .. } = set.record;
         tracing::info!(data = name, examples, held_out, with_lost_labels, "gathered");
@@ -81,6 +81,10 @@ fn read(
             _ => examples.extend(corpus::read(&file)?),
         }
         checksums += &checksum(fs::read(&file)?);
+    }
+    if let Some(labels) = data.labels.as_ref().map(|labels| recipe.folder.join(labels)) {
+        examples = corpus::detached::labelled(&examples, &labels)?;
+        checksums += &checksum(fs::read(labels)?);
     }
     if !data.also_in.is_empty() {
         let wanted = sentences_of(root, &data.also_in)?;

@@ -6,6 +6,7 @@ use aspectd_inference::manifest::Manifest;
 
 use super::recipe::{LIVE, Recipe};
 
+/// A stage may be left with no data.
 pub fn following(recipe: &Recipe, live: &Manifest) -> Result<Recipe> {
     let (wanted, found) = (recipe.kind.name(), live.kind.name());
     let cause = || format!("the recipe trains a {wanted} model from the live one, which is a {found} model");
@@ -31,6 +32,8 @@ pub fn following(recipe: &Recipe, live: &Manifest) -> Result<Recipe> {
         let named = first.into_iter().chain([&live.recipe]).find_map(|table| table["encoder"].as_str());
         recipe.encoder = named.map(str::to_owned);
     }
-    recipe.validate().with_context(cause)?;
+    if recipe.has_data_for_every_stage() {
+        recipe.validate().with_context(cause)?;
+    }
     Ok(recipe)
 }

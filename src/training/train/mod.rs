@@ -12,6 +12,7 @@ mod vocabulary;
 mod windows;
 
 pub use data::{DataSet, DataSets, gather, read_held_out};
+pub use following::following;
 pub use recipe::{Data, Fresh, LIVE, Recipe};
 pub use run::{Folders, Training};
 pub use trainer::Trainer;

@@ -79,6 +79,9 @@ pub struct Data {
     /// The files are found from the recipe's folder, and not from the data folder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub beside_recipe: bool,
+    /// A file beside the recipe that holds labels for the files' texts, without those texts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<PathBuf>,
     /// Undo the spaces that a tokeniser put around punctuation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub detokenise: bool,
@@ -199,6 +202,10 @@ impl Recipe {
 
     pub fn uses_live_model(&self) -> bool {
         self.stages.iter().any(|stage| stage.teachers.keys().chain(&stage.start_from).any(|name| name == LIVE))
+    }
+
+    pub fn has_data_for_every_stage(&self) -> bool {
+        self.stages.iter().all(|stage| !stage.train.is_empty())
     }
 
     pub fn is_held_out(&self, data: &String) -> bool {

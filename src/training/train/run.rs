@@ -51,6 +51,7 @@ impl Training<'_> {
     pub fn run(self, recipe: &Recipe, sets: &DataSets, live: Option<&Bundle>, folders: &Folders) -> Result<Manifest> {
         // Whatever can fail without training fails now, not hours from now.
         let recipe = &live.map_or_else(|| Ok(recipe.clone()), |live| following(recipe, &live.manifest))?;
+        ensure!(recipe.has_data_for_every_stage(), "a stage has no labelled data, and only a tagger can teach");
         prepare_out(&folders.out)?;
         Runtime::load(self.model)?;
 
