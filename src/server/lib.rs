@@ -9,6 +9,7 @@ mod handler;
 mod http;
 mod keeper;
 mod metrics;
+pub mod output_topic;
 pub mod samples;
 mod scheduler;
 mod settings;

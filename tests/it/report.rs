@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, aspectd, json_lines, project, run};
+use crate::support::{Broker, Daemon, Message, Ran, Topics, aspectd, json_lines, project, run};
 
 fn events(kind: &str) -> Vec<Value> {
     let reviews = project("tests/fixtures/restaurant-reviews.jsonl");
@@ -67,4 +67,23 @@ fn a_write_that_fails_leaves_the_earlier_report_whole() {
     write("2").ends(1, &["cannot write page.html"]);
     assert!(std::fs::read(folder.path().join("page.html")).unwrap() == earlier);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_deleted_review_is_left_out_unless_it_is_written_again() {
+    let review = |id, thing| Message::new(json!({"id": id, "text": format!("The {thing} was awful.")}).to_string());
+    let deleted = |id| Message::default().keyed(id);
+    for kind in ["output.events=review", "output.events=aspect"] {
+        let topics = Topics::new(Broker::shared(), 1);
+        let [soup, bread, steak] = [("a", "soup"), ("b", "bread"), ("c", "steak")].map(|(id, thing)| review(id, thing));
+        let replayed =
+            review("b", "cake").with_header("aspectd.replay.of", r#"{"topic":"t","partition":0,"offset":0}"#);
+        topics.produce([soup, bread, steak, deleted("b"), deleted("c"), review("c", "wine"), replayed]);
+        Daemon::start(&topics, &[kind]).catch_up(&topics);
+        let page = run(topics.command("report", &[]).arg("--from-topic"), "").ok().stdout;
+        let shown = ["soup", "bread", "steak", "wine", "cake"].map(|thing| page.contains(&format!(">{thing}<")));
+        assert_eq!(shown, [true, false, false, true, false], "{kind}");
+        assert!(page.contains("<b>2</b> reviews") && page.contains("deleted reviews left out: 3."));
+    }
+    report(json_lines(events("review")) + "null\n").ends(0, &["use --from-topic"]);
 }

@@ -126,6 +126,9 @@ fn framed_records_go_in_and_out_and_an_outage_makes_no_dead_letter() {
             assert_eq!((&event["timestamp"], &event["meta"]), (&json!("2026-03-01T19:30:00Z"), &json!({"stars": 5})));
         }
         assert!(!daemon.log().contains("hunter2"));
+        let mut report = topics.command("report", &[&base[..], &["schema_registry.password=hunter2"]].concat());
+        let page = run(report.arg("--from-topic"), "").ok().stdout;
+        assert!(page.contains("<b>1</b> reviews") && page.contains("By stars"));
     }
 }
 

@@ -25,7 +25,7 @@ pub enum Command {
     Run(serving::Run),
     /// Analyse files or standard input, and print one event a line
     Analyze(reviews::Analyze),
-    /// Turn a file of events into one HTML page
+    /// Turn events into one HTML page
     Report(reviews::Report),
     /// Print the category that the taxonomy gives each term
     Categorize(reviews::Categorize),

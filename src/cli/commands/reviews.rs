@@ -3,16 +3,16 @@
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use aspectd_core::review::OffsetUnit;
 use aspectd_core::taxonomy::NO_CATEGORY;
 use aspectd_core::text::{harmless, language};
 use aspectd_formats::EventKind;
 use aspectd_formats::encoding::as_utf8;
-use aspectd_system::UsageError;
+use aspectd_system::{UsageError, files};
 use clap::Args;
 
-use super::flags::{FileFlags, ModelFlags};
+use super::flags::{FileFlags, KafkaFlags, ModelFlags};
 use super::status::Status;
 use crate::settings::Settings;
 
@@ -57,8 +57,13 @@ impl Analyze {
 #[derive(Args)]
 pub struct Report {
     /// Files of events, as JSON Lines or a JSON array; - is standard input
-    #[arg(required = true, value_name = "EVENTS")]
+    #[arg(required_unless_present = "from_topic", value_name = "EVENTS")]
     files: Vec<PathBuf>,
+    /// Read all of output.topic instead, which leaves deleted reviews out
+    #[arg(long, conflicts_with = "files")]
+    from_topic: bool,
+    #[command(flatten)]
+    kafka: KafkaFlags,
     /// Where to write the page; standard output by default
     #[arg(long, short, value_name = "FILE.html")]
     out: Option<PathBuf>,
@@ -68,8 +73,17 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn run(self, settings: Settings) -> Result<()> {
-        aspectd_store::report::write(&self.files, self.out.as_deref(), settings.taxonomy()?, self.by)
+    pub fn run(self, mut settings: Settings) -> Result<()> {
+        self.kafka.apply(&mut settings);
+        files::ensure_apart("--out", self.out.as_deref(), &self.files)?;
+        let (taxonomy, mut report) = (settings.taxonomy()?, aspectd_store::report::Report::new()?);
+        if self.from_topic {
+            aspectd_server::output_topic::read_into(&mut report, &settings.stream())?;
+        }
+        for file in &self.files {
+            report.add_file(file).with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        report.write(self.out.as_deref(), taxonomy, self.by)
     }
 }
 

@@ -12,6 +12,7 @@ use crate::mapping::Mapping;
 use crate::schema_registry::{RegistryError, SchemaId, SchemaRegistry};
 use crate::settings::InputFormat;
 
+const NEEDS_REGISTRY: &str = "the record seems framed for a schema registry; set schema_registry.url";
 const MAX_CACHED_SCHEMAS: usize = 1000;
 /// A registry's replica can lag behind a producer, so an unknown id is asked for again.
 const UNKNOWN_SCHEMA_MEMORY: Duration = Duration::from_secs(5);
@@ -63,11 +64,23 @@ impl Decoder {
                 WriterSchema::Json => self.mapping.json(payload),
                 WriterSchema::Unusable(reason, _) => Err(reason.clone()),
             },
-            (_, Some(_), None) if value.schema_header.is_none() => {
-                unframed("the record seems framed for a schema registry; set schema_registry.url")
-            }
+            (_, Some(_), None) if value.schema_header.is_none() => unframed(NEEDS_REGISTRY),
             (InputFormat::Json, ..) => self.mapping.json(value.bytes),
             _ => unframed("the record does not start with a zero byte and a schema's id"),
+        })
+    }
+
+    /// The value as it is, with no field picked out. Its errors are those of `decode`.
+    pub fn fields(&mut self, value: Field) -> Result<Result<Value, BadRecord>, RegistryError> {
+        let json = |bytes| serde_json::from_slice(bytes).map_err(|_| Code::InvalidJson.because("not valid JSON"));
+        Ok(match (value.framing(), &mut self.schemas) {
+            (Some((id, payload)), Some(schemas)) => match schemas.get(format!("{}-value", value.topic), id)? {
+                WriterSchema::Avro(schema) => schema.decode(payload),
+                WriterSchema::Json => json(payload),
+                WriterSchema::Unusable(reason, _) => Err(reason.clone()),
+            },
+            (Some(_), None) if value.schema_header.is_none() => Err(Code::InvalidFraming.because(NEEDS_REGISTRY)),
+            _ => json(value.bytes),
         })
     }
 

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::event::Event;
+use super::spool::LeftOut;
 
 const NAME_CHARS: usize = 80;
 /// A field with more values than this is an id or a text, unless the user asks for it.
@@ -27,7 +28,7 @@ pub struct Counts {
     pub reviews: HashSet<String>,
     aspect_ids: HashSet<String>,
     pub repeats: u64,
-    pub superseded: u64,
+    pub left_out: LeftOut,
     pub all: Tally,
     pub categories: Tallies,
     pub terms: Tallies,

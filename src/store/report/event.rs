@@ -26,12 +26,13 @@ pub struct Event {
 }
 
 impl Event {
-    /// `None` for what is not counted: a tombstone, or an opinion with no target. An error never quotes the event.
-    pub fn parse(json: &[u8]) -> Result<Option<Self>> {
-        let fields: Value = serde_json::from_slice(json).context("not valid JSON")?;
+    /// `None` for an opinion with no target, which is not counted. An error never quotes the event.
+    pub fn parse(mut fields: Value) -> Result<Option<Self>> {
+        // An Avro event holds it as text.
+        if let Some(meta) = fields["meta"].as_str().and_then(|meta| serde_json::from_str(meta).ok()) {
+            fields["meta"] = meta;
+        }
         let own = match fields["schema"].as_str() {
-            // This is how Kafka's console consumer prints a tombstone.
-            None if fields.is_null() => return Ok(None),
             Some(ReviewEvent::SCHEMA) => None,
             Some(AspectEvent::SCHEMA) if fields["implicit"] == true => return Ok(None),
             Some(AspectEvent::SCHEMA) => {
@@ -42,6 +43,10 @@ impl Event {
             ),
         };
         Ok(Some(Self { own, ..Self::deserialize(&fields).ok().context("the event is incomplete")? }))
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.replay_of.is_some()
     }
 
     pub fn version(&self) -> Option<Version> {

@@ -1,4 +1,4 @@
-//! One self-contained HTML page from files of events.
+//! One self-contained HTML page from events.
 
 mod counts;
 mod event;
@@ -9,13 +9,14 @@ mod timeline;
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Error, Result, ensure};
 use aspectd_core::taxonomy::Taxonomy;
 use aspectd_formats::encoding::as_utf8;
 use aspectd_formats::files::JsonValues;
 use aspectd_system::files;
+use serde_json::Value;
 
 use counts::Counts;
 use event::Event;
@@ -24,38 +25,72 @@ use spool::Spool;
 const ERRORS_SHOWN: u64 = 20;
 const LARGEST_EVENT_BYTES: usize = 64 << 20;
 
-/// `by` names fields of `meta`. Records that cannot be read fail the call, after the page is written.
-pub fn write(events: &[PathBuf], out: Option<&Path>, taxonomy: Taxonomy, by: Vec<String>) -> Result<()> {
-    files::ensure_apart("--out", out, events)?;
-    let (mut spool, mut bad) = (Spool::new()?, 0);
-    for file in events {
-        read(file, &mut spool, &mut bad).with_context(|| format!("cannot read {}", file.display()))?;
-    }
-    let mut counts = Counts::new(taxonomy, by);
-    counts.superseded = spool.newest(|event| counts.add(&event))?;
-    ensure!(!counts.reviews.is_empty(), "there is no event to report on; it takes JSON Lines or a JSON array");
-    for (field, _) in counts.meta.iter().filter(|(_, values)| values.as_ref().is_some_and(|values| values.is_empty())) {
-        tracing::warn!("no event with an aspect has {field:?} in its meta");
-    }
-    files::write(out, page::html(&counts).as_bytes())?;
-    ensure!(bad == 0, "the report leaves out {bad} records that could not be read");
-    Ok(())
+pub struct Report {
+    spool: Spool,
+    bad: u64,
 }
 
-fn read(file: &Path, spool: &mut Spool, bad: &mut u64) -> Result<()> {
-    let input = if file == Path::new("-") { as_utf8(io::stdin(), None)? } else { as_utf8(File::open(file)?, None)? };
-    for value in JsonValues::new(input, LARGEST_EVENT_BYTES) {
-        let (line, value) = value?;
-        let parse = |json: Vec<u8>| Event::parse(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
-        match value.map_err(Error::msg).and_then(parse) {
-            Ok(event) => event.map_or(Ok(()), |event| spool.add(&event))?,
+impl Report {
+    pub fn new() -> Result<Self> {
+        Ok(Self { spool: Spool::new()?, bad: 0 })
+    }
+
+    pub fn add_file(&mut self, file: &Path) -> Result<()> {
+        let input =
+            if file == Path::new("-") { as_utf8(io::stdin(), None)? } else { as_utf8(File::open(file)?, None)? };
+        let mut tombstones = 0;
+        for value in JsonValues::new(input, LARGEST_EVENT_BYTES) {
+            let (line, value) = value?;
+            let parse = |json: Vec<u8>| {
+                serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json))
+                    .context("not valid JSON")
+            };
+            match value.map_err(Error::msg).and_then(parse) {
+                // This is how Kafka's console consumer prints one.
+                Ok(Value::Null) => tombstones += 1,
+                fields => self.add(None, fields, || format!("{}: line {line}", file.display()))?,
+            }
+        }
+        if tombstones > 0 {
+            let file = file.display();
+            tracing::warn!("{file} does not say which reviews its {tombstones} tombstones delete; use --from-topic");
+        }
+        Ok(())
+    }
+
+    /// Events with one key must come in their order. A bad one is told of by its `place`, and left out.
+    pub fn add(&mut self, key: Option<&[u8]>, fields: Result<Value>, place: impl Fn() -> String) -> Result<()> {
+        match fields.and_then(Event::parse) {
+            Ok(event) => event.map_or(Ok(()), |event| self.spool.add(key, &event)),
             Err(error) => {
-                *bad += 1;
-                if *bad <= ERRORS_SHOWN {
-                    eprintln!("error: {}: line {line}: {error:#}", file.display());
+                self.bad += 1;
+                if self.bad <= ERRORS_SHOWN {
+                    eprintln!("error: {}: {error:#}", place());
                 }
+                Ok(())
             }
         }
     }
-    Ok(())
+
+    pub fn delete(&mut self, key: &[u8]) {
+        self.spool.delete(key);
+    }
+
+    /// `by` names fields of `meta`. Records that could not be read fail the call, after the page is written.
+    pub fn write(self, out: Option<&Path>, taxonomy: Taxonomy, by: Vec<String>) -> Result<()> {
+        let mut counts = Counts::new(taxonomy, by);
+        counts.left_out = self.spool.current(|event| counts.add(&event))?;
+        ensure!(
+            !counts.reviews.is_empty() || counts.left_out.deleted > 0,
+            "there is no event to report on; it takes JSON Lines or a JSON array"
+        );
+        for (field, _) in
+            counts.meta.iter().filter(|(_, values)| values.as_ref().is_some_and(|values| values.is_empty()))
+        {
+            tracing::warn!("no event with an aspect has {field:?} in its meta");
+        }
+        files::write(out, page::html(&counts).as_bytes())?;
+        ensure!(self.bad == 0, "the report leaves out {} records that could not be read", self.bad);
+        Ok(())
+    }
 }

@@ -38,7 +38,8 @@ pub fn html(counts: &Counts) -> String {
                 p {
                     "A report by aspectd."
                     @if counts.repeats > 0 { " Repeated events left out: " (number(counts.repeats)) "." }
-                    @if counts.superseded > 0 { " Events left out for a later one with the same review id: " (number(counts.superseded)) "." }
+                    @if counts.left_out.superseded > 0 { " Events left out for a later one with the same review id: " (number(counts.left_out.superseded)) "." }
+                    @if counts.left_out.deleted > 0 { " Events of deleted reviews left out: " (number(counts.left_out.deleted)) "." }
                 }
             }
             main {
