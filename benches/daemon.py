@@ -1,11 +1,13 @@
 """Benchmarks of `aspectd run`, with default settings, on a broker that they start and stop."""
 
+import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pipeline import DELIVERIES, Pipeline, main_with_broker
-from workload import Json, analyze, megabytes, semeval_reviews
+from workload import PROJECT, Json, analyze, megabytes, semeval_reviews
 
 
 def agreement(data: Path) -> None:
@@ -42,6 +44,55 @@ def backlog(_: Path) -> None:
                 print(f"{count:>7} reviews, {events} events: {megabytes(daemon.pid):.0f} MB")
 
 
+@contextmanager
+def broker_down() -> Iterator[None]:
+    subprocess.run([PROJECT / "scripts/kafka", "kill"], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run([PROJECT / "scripts/kafka", "start"], check=True)
+
+
+def memory_in_outage(records: list[Json], minutes: int, **settings: str) -> None:
+    with ExitStack() as stack:
+        pipelines = {delivery: stack.enter_context(Pipeline()) for delivery in DELIVERIES}
+        for pipeline in pipelines.values():
+            pipeline.produce(records)
+        daemons = {
+            delivery: stack.enter_context(pipeline.daemon(kafka__delivery=delivery, **settings))
+            for delivery, pipeline in pipelines.items()
+        }
+
+        def show(when: str, field: str = "VmRSS") -> None:
+            sizes = (f"{name} {megabytes(one.pid, field):.0f} MB" for name, one in daemons.items())
+            print(f"{when:<10}{', '.join(sizes)}", flush=True)
+
+        waiting = {delivery: {str(record["id"]) for record in records} for delivery in DELIVERIES}
+        for delivery, pipeline in pipelines.items():
+            waiting[delivery].discard(next(pipeline.events())["review_id"])
+        with broker_down():
+            for minute in range(minutes):
+                show(f"{minute} min")
+                time.sleep(60)
+            show(f"{minutes} min")
+        for delivery, pipeline in pipelines.items():
+            sum(1 for _ in pipeline.events_until(waiting[delivery]))
+        show("cleared")
+        show("peak", "VmHWM")
+
+
+def outage(_: Path) -> None:
+    """resident memory while the broker is down for ten minutes, in the middle of a backlog"""
+    memory_in_outage(list(short_reviews(50_000)), 10)
+
+
+def swollen(_: Path) -> None:
+    """the same for a minute, with aspect events: 200 reviews of 400 aspects and 30 KB of `meta`"""
+    review = {"text": "Good soup. Rude staff. " * 200, "photo": "x" * 30_000}
+    records = [review | {"id": number} for number in range(200)]
+    memory_in_outage(records, 1, output__events="aspect", input__meta_fields="photo")
+
+
 def restart(_: Path) -> None:
     """from `kill -9` under load until the events of every partition can be read again"""
     for protocol in ("classic", "consumer"):
@@ -66,4 +117,4 @@ def restart(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    main_with_broker([agreement, backlog, restart])
+    main_with_broker([agreement, backlog, outage, swollen, restart])

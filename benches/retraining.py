@@ -15,7 +15,7 @@ from workload import ASPECTD, BUNDLE, Json, find, megabytes, semeval_reviews
 
 CORRECTIONS = 600
 HELD_OUT = 400
-SWAPS = 50
+SWAPS = 500
 LONGEST_CYCLE = 3600
 
 
@@ -24,10 +24,11 @@ def models(environment: dict[str, str], *arguments: str | Path) -> str:
 
 
 class Load:
-    """Sends a review a second, and checks that each comes out."""
+    """Sends a review after each pause, and checks that each comes out."""
 
-    def __init__(self, pipeline: Pipeline, texts: list[str]) -> None:
+    def __init__(self, pipeline: Pipeline, texts: list[str], pause: float = 1) -> None:
         self.pipeline = pipeline
+        self.pause = pause
         self.reviews: Iterator[tuple[int, str]] = enumerate(itertools.cycle(texts))
         self.waiting: set[str] = set()
         self.delivered = 0
@@ -41,7 +42,7 @@ class Load:
             number, text = next(self.reviews)
             self.pipeline.produce([{"id": number, "text": text}])
             self.waiting.add(str(number))
-            time.sleep(1)
+            time.sleep(self.pause)
             for event in self.pipeline.events(silence=0):
                 self.waiting.discard(event["review_id"])
                 self.model = event["model"]
@@ -136,14 +137,15 @@ def swaps(data: Path) -> None:
         for version in "ab":
             manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": version}))
             models(environment, "publish", manifest.parent)
-        load = Load(pipeline, [review.record()["text"] for review in semeval_reviews(data)])
+        texts = [review.record()["text"] for review in semeval_reviews(data)]
+        load = Load(pipeline, texts, pause=0.2)
         with pipeline.daemon(**settings) as daemon:
             for number in range(SWAPS + 1):
                 models(environment, "promote", "ab"[number % 2])
                 load.until_served("ab"[number % 2])
-                if number % 10 == 0:
+                if number % 50 == 0:
                     now, peak = megabytes(daemon.pid, "VmRSS"), megabytes(daemon.pid)
-                    print(f"{number:>2} swaps: {now:.0f} MB, peak {peak:.0f} MB", flush=True)
+                    print(f"{number:>3} swaps: {now:.0f} MB, peak {peak:.0f} MB", flush=True)
             load.finish()
 
 
