@@ -26,6 +26,9 @@ use crate::record::Record;
 /// A static member whose session has ended rejoins under a new id. For this long, a request that
 /// it made under the old id may still arrive, and the broker takes that for a second replica.
 const STALE_REQUESTS: Duration = Duration::from_secs(120);
+/// Under KIP-848 a broker names a member's partitions once. If that answer comes too late, librdkafka
+/// never asks again, and they have no reader. So the member rejoins, once timeouts have ceased for this long.
+const QUIET_BEFORE_REJOINING: Duration = Duration::from_secs(10);
 
 pub enum Polled {
     Record(Record),
@@ -44,10 +47,21 @@ struct Callbacks {
     /// Whether the latest rebalance assigns, and its partitions.
     rebalance: Mutex<Option<(bool, TopicPartitionList)>>,
     is_closing: AtomicBool,
+    coordinator_timed_out: Mutex<Option<Instant>>,
+}
+
+impl Callbacks {
+    /// True once for each run of timeouts.
+    fn may_have_missed_partitions(&self, now: Instant) -> bool {
+        self.coordinator_timed_out.lock().take_if(|last| now - *last >= QUIET_BEFORE_REJOINING).is_some()
+    }
 }
 
 impl ClientContext for Callbacks {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        if facility == "REQTMOUT" && message.contains("GroupCoordinator") {
+            *self.coordinator_timed_out.lock() = Some(Instant::now());
+        }
         self.reporter.log(level, facility, message);
     }
 
@@ -102,26 +116,40 @@ pub struct Source {
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
     session_ended: Option<Instant>,
+    topics: Vec<String>,
+    uses_kip_848: bool,
 }
 
 impl Source {
     pub fn new(connection: &Connection, topics: &[String], notices: Sender<Notice>) -> Result<Self> {
-        let mut consumer: Client<BaseConsumer<_>> = connection.open(&connection.consumer(), Callbacks::default())?;
+        let config = connection.consumer();
+        let mut consumer: Client<BaseConsumer<_>> = connection.open(&config, Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
-        consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
-        Ok(Self {
+        let source = Self {
             consumer,
             unanswered: None,
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
             session_ended: None,
-        })
+            topics: topics.to_vec(),
+            uses_kip_848: config.get("group.protocol") == Some("consumer"),
+        };
+        source.subscribe().map(|()| source)
+    }
+
+    fn subscribe(&self) -> Result<()> {
+        self.consumer.subscribe(&Vec::from_iter(self.topics.iter().map(String::as_str))).context("cannot subscribe")
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the
     /// library handles itself gives the same answer.
     pub fn poll(&mut self) -> Result<Option<Polled>> {
+        if self.uses_kip_848 && self.consumer.context().may_have_missed_partitions(Instant::now()) {
+            tracing::info!("rejoining the group, since an answer that timed out may have assigned partitions");
+            self.consumer.unsubscribe();
+            self.subscribe()?;
+        }
         match self.consumer.poll(Duration::ZERO) {
             Some(Ok(message)) => return Ok(Some(Polled::Record(Record::new(&message)))),
             Some(Err(error)) => self.judge(error)?,
@@ -281,6 +309,16 @@ mod tests {
 
     use super::*;
     use crate::settings::StreamSettings;
+
+    #[test]
+    fn a_run_of_timeouts_at_the_coordinator_calls_for_one_rejoining_after_it() {
+        let callbacks = Callbacks::default();
+        let is_due = |seconds| callbacks.may_have_missed_partitions(Instant::now() + Duration::from_secs(seconds));
+        callbacks.log(RDKafkaLogLevel::Warning, "REQTMOUT", "[thrd:kafka:9092/1]: Timed out 1 in-flight");
+        assert!(!is_due(60));
+        callbacks.log(RDKafkaLogLevel::Warning, "REQTMOUT", "[thrd:GroupCoordinator]: Timed out 1 in-flight");
+        assert_eq!([0, 60, 60].map(is_due), [false, true, false]);
+    }
 
     #[test]
     fn an_assignment_that_an_eviction_left_unanswered_does_not_keep_it_from_closing() {
