@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -50,6 +51,41 @@ def language(data: Path) -> None:
         print(f"language {name}: {min(run.seconds for run in runs):.2f} s at best")
 
 
+def short(data: Path) -> None:
+    """the language of M-ABSA's sentences of 2 to 6 words, or of 4 to 12 letters if unspaced"""
+    for split in ("dev", "train"):
+        texts = []
+        for file in find(data, f"m-absa/*/*/{split}.txt"):
+            lang = file.parent.name
+            for line in file.read_text(encoding="utf-8").splitlines():
+                text = line.rpartition("####")[0]
+                words = len(text) / 2 if lang in ("ja", "th", "zh") else len(text.split())
+                texts += [(lang, text)] if 2 <= words <= 6 else []
+        events = analyze({"text": text} for _, text in texts).events
+        found = [(lang, event["lang"]) for (lang, _), event in zip(texts, events, strict=True)]
+        right = sum(lang == given for lang, given in found) / len(found)
+        unknown = sum(given == "und" for _, given in found) / len(found)
+        shares = f"{right:.1%} right, {1 - right - unknown:.1%} wrong, {unknown:.1%} und"
+        print(f"{split}: of {len(found)}, {shares}")
+
+
+def export(_data: Path) -> None:
+    """peak memory over a 1 GB export of 100,000 short reviews with a long column beside them"""
+    row = {"review_id": "", "content": "Good soup.", "score": 5, "html": "x" * 10_000}
+    with tempfile.TemporaryDirectory() as folder:
+        shapes = {
+            "a.csv": (",".join(row) + "\n", ",".join(map(str, row.values())), "\n", "\n"),
+            "a.json": ('{"reviews": [', json.dumps(row), ",", "]}"),
+        }
+        for name, (start, record, between, end) in shapes.items():
+            with Path(folder, name).open("w") as file:
+                file.writelines([start + record, *[between + record] * 99_999, end])
+            for out in ("out.jsonl", "out.parquet"):
+                command = [ASPECTD, "analyze", f"{folder}/{name}", "--out", f"{folder}/{out}"]
+                _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+                print(f"{name} to {out}: status {status}, {usage.ru_maxrss / 1024:.0f} MB")
+
+
 def quantisation(data: Path) -> None:
     """the int8 graph's F1 on the dev sentences, against the same weights in fp32"""
     with tempfile.TemporaryDirectory() as folder:
@@ -65,4 +101,4 @@ def quantisation(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main([start, length, language, quantisation])
+    main([start, length, language, short, export, quantisation])

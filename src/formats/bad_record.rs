@@ -1,5 +1,8 @@
 //! What can be wrong with a record.
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
 use strum::{IntoStaticStr, VariantNames};
 
 /// Why a record cannot become an event. The message never quotes the record's values.
@@ -16,6 +19,8 @@ pub enum Code {
     InvalidUtf8,
     InvalidJson,
     InvalidAvro,
+    InvalidProtobuf,
+    InvalidEnvelope,
     InvalidFraming,
     UnknownSchema,
     MissingText,
@@ -44,8 +49,10 @@ impl Code {
     }
 }
 
-pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, BadRecord> {
-    let text = str::from_utf8(bytes)
-        .map_err(|error| Code::InvalidUtf8.because(format!("not valid UTF-8 at byte {}", error.valid_up_to())))?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+/// Without a byte order mark.
+pub fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, BadRecord> {
+    match UTF_8.decode_with_bom_removal(bytes) {
+        (text, false) => Ok(text),
+        _ => Err(Code::InvalidUtf8.because(format!("not valid UTF-8 at byte {}", Encoding::utf8_valid_up_to(bytes)))),
+    }
 }

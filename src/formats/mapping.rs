@@ -1,91 +1,134 @@
 //! Maps a record of any shape onto a review.
 
-use std::collections::HashMap;
-
-use aspectd_core::review::Review;
+use aspectd_core::review::{ByteSpan, Polarity, Review};
 use aspectd_core::text::language;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::bad_record::{BadRecord, Code, utf8};
-use crate::settings::InputSettings;
-use crate::timestamp;
+use crate::envelope::{self, Attributes, Content};
+use crate::json::{self, as_written, depth, kind, lookup, untyped};
+use crate::settings::{Envelope, InputSettings};
+use crate::{exports, timestamp};
 
 #[derive(Clone, Debug)]
 pub struct Mapping(pub InputSettings);
+
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    Review(Review),
+    /// With the review's id, if the record has it.
+    Deletion(Option<String>),
+}
 
 impl Mapping {
     pub fn plain_text(&self, bytes: &[u8]) -> Result<Review, BadRecord> {
         self.within_limit(Review::from_text(utf8(bytes)?))
     }
 
+    /// A record with no envelope.
     pub fn json(&self, bytes: &[u8]) -> Result<Review, BadRecord> {
-        let json = utf8(bytes)?;
-        let record: Value = serde_json::from_str(json).map_err(|error| {
-            if error.to_string().starts_with("recursion limit") {
-                self.too_deep()
-            } else {
-                Code::InvalidJson.because(format!("not valid JSON: {error}"))
-            }
-        })?;
-        let mut review = self.value(&record)?;
-        // A number past 64 bits is rounded when parsed, and a rounded id is another review's.
-        if lookup(&record, &self.0.id_field).is_some_and(Value::is_f64) {
-            review.id = as_written(json, &self.0.id_field).map(str::to_owned).or(review.id);
-        }
-        Ok(review)
+        let (record, json) = json::parse(&utf8(bytes)?)?;
+        self.review(&record, &json)
     }
 
-    pub fn value(&self, record: &Value) -> Result<Review, BadRecord> {
-        if depth(record) > self.0.max_depth {
-            return Err(self.too_deep());
+    /// `json` is the record as it was written.
+    pub(crate) fn change(&self, record: &Value, json: &str) -> Result<Change, BadRecord> {
+        if let Some(envelope) = self.0.envelope {
+            let (content, attributes) = envelope::open(envelope, record, json)?;
+            return self.content(content, &attributes);
         }
-        let field = |path: &str| lookup(record, path).filter(|value| !value.is_null() && *value != "");
-        let mut review = Review::from_text(self.text(record)?);
+        self.review(record, json).map(Change::Review).or_else(|bad| {
+            // Even under wrong settings, a deleted text must not live on in a dead letter.
+            match envelope::likely(record).map(|likely| envelope::open(likely, record, json)) {
+                Some(Ok((content @ Content::Deleted(_), attributes))) => self.content(content, &attributes),
+                _ => Err(bad),
+            }
+        })
+    }
+
+    pub(crate) fn content(&self, content: Content, attributes: &Attributes) -> Result<Change, BadRecord> {
+        let mut review = match content {
+            Content::Json(json) => self.json(json.as_bytes())?,
+            Content::Text(text) => self.within_limit(Review::from_text(text))?,
+            Content::Deleted(last) => {
+                let last = last.and_then(|json| json::parse(&json).ok());
+                return Ok(Change::Deletion(last.and_then(|(record, json)| self.id(&record, &json))));
+            }
+        };
+        review.timestamp = review.timestamp.or_else(|| timestamp::parse(&attributes.time.clone().into()));
+        Ok(Change::Review(review))
+    }
+
+    pub(crate) fn review(&self, record: &Value, json: &str) -> Result<Review, BadRecord> {
+        let settings = &self.0;
+        if depth(record) > settings.max_depth {
+            let limit = settings.max_depth;
+            return Err(
+                Code::TooDeep.because(format!("the record nests deeper than input.max_depth, which is {limit}"))
+            );
+        }
+        let field = |path: &str| lookup(record, path).map(untyped).filter(|value| !value.is_null() && *value != "");
+        let mut review = self.text(record)?;
         match field("meta") {
             Some(Value::Object(meta)) => review.meta = meta.clone(),
             Some(other) => review.meta = Map::from_iter([("meta".to_owned(), other.clone())]),
             None => {}
         }
-        review.meta.extend(self.0.meta_fields.iter().filter_map(|path| Some((path.clone(), field(path)?.clone()))));
+        if let Some(rating) = settings.rating_field.as_deref().and_then(field) {
+            review.meta.entry("rating").or_insert_with(|| stars(rating));
+        }
+        review.meta.extend(settings.meta_fields.iter().filter_map(|path| Some((path.clone(), field(path)?.clone()))));
+        review.id = self.id(record, json);
+        review.lang = field(&settings.lang_field).and_then(|value| language::tag(value.as_str()?));
+        review.timestamp =
+            field(&settings.timestamp_field).and_then(|value| timestamp::parse_in_order(value, settings.date_order));
         // An odd optional field is no reason to refuse a review. It travels on in `meta`.
-        let mut optional = |path: &String, read: fn(&Value) -> Option<String>| {
-            let value = field(path)?;
-            read(value).or_else(|| {
-                review.meta.entry(path).or_insert_with(|| value.clone());
-                None
-            })
-        };
-        review.id = optional(&self.0.id_field, id);
-        review.lang = optional(&self.0.lang_field, |value| language::tag(value.as_str()?));
-        review.timestamp = optional(&self.0.timestamp_field, timestamp::parse);
+        let paths = [&settings.id_field, &settings.lang_field, &settings.timestamp_field];
+        for (path, _) in
+            paths.into_iter().zip([&review.id, &review.lang, &review.timestamp]).filter(|(_, it)| it.is_none())
+        {
+            field(path).map(|value| review.meta.entry(path).or_insert_with(|| value.clone()));
+        }
         self.within_limit(review)
     }
 
-    fn text(&self, record: &Value) -> Result<String, BadRecord> {
-        let mut parts = Vec::new();
-        for path in &self.0.text_fields {
-            match lookup(record, path) {
-                None | Some(Value::Null) => {}
-                Some(Value::String(part)) => parts.push(part.as_str()),
-                Some(other) => {
-                    return Err(
-                        Code::InvalidText.because(format!("the field {path:?} is {}, not a string", kind(other)))
-                    );
-                }
+    fn id(&self, record: &Value, json: &str) -> Option<String> {
+        let of_mongodb = || record.get("_id").filter(|_| self.0.envelope == Some(Envelope::Debezium));
+        match untyped(lookup(record, &self.0.id_field).or_else(of_mongodb)?) {
+            Value::String(id) => (!id.is_empty()).then(|| id.clone()),
+            Value::Number(id) => {
+                let written = id.is_f64().then(|| as_written(json, &self.0.id_field)).flatten();
+                Some(written.map_or_else(|| id.to_string(), str::to_owned))
             }
+            _ => None,
         }
-        if parts.is_empty() {
-            let advice = if record.is_object() {
-                "input.text_fields or --text-field names the right field".to_owned()
-            } else {
-                format!("it is {}, not an object", kind(record))
-            };
-            return Err(Code::MissingText
-                .because(format!("the record has no text in {:?}; {advice}", self.0.text_fields.join(", "))));
+    }
+
+    fn text(&self, record: &Value) -> Result<Review, BadRecord> {
+        let (settings, mut review) = (&self.0, Review::default());
+        let mut has_field = settings.text_optional && record.is_object();
+        for path in settings.all_text_fields() {
+            let Some(value) = lookup(record, path) else { continue };
+            has_field = true;
+            let part = value.as_str().or(value.as_null().map(|()| "")).ok_or_else(|| {
+                Code::InvalidText.because(format!("the field {path:?} is {}, not a string", kind(value)))
+            })?;
+            if part.is_empty() {
+                continue;
+            }
+            review.text += if review.text.is_empty() { "" } else { "\n" };
+            let span = ByteSpan::new(review.text.len(), review.text.len() + part.len());
+            review.text += part;
+            let questions =
+                [(&settings.liked_fields, Polarity::Positive), (&settings.disliked_fields, Polarity::Negative)];
+            let asked = questions.into_iter().find(|(fields, _)| fields.contains(path));
+            review.answers.extend(asked.map(|(_, polarity)| (span, polarity)));
         }
-        parts.retain(|part| !part.is_empty());
-        Ok(parts.join("\n"))
+        if !has_field {
+            let fields = settings.text_fields.join(", ");
+            return Err(Code::MissingText.because(format!("the record has no text in {fields:?}; {}", advice(record))));
+        }
+        Ok(review)
     }
 
     fn within_limit(&self, review: Review) -> Result<Review, BadRecord> {
@@ -98,58 +141,29 @@ impl Mapping {
         }
         Ok(review)
     }
+}
 
-    fn too_deep(&self) -> BadRecord {
-        Code::TooDeep.because(format!("the record nests deeper than input.max_depth, which is {}", self.0.max_depth))
+/// For a record whose text was not found. It names only fields of the table of exports, so it quotes nothing.
+fn advice(record: &Value) -> String {
+    let likely = exports::paths(record).into_iter().find(|path| exports::is_text(path));
+    match (envelope::likely(record).and_then(|envelope| serde_json::to_string(&envelope).ok()), likely) {
+        _ if !record.is_object() => format!("it is {}, not an object", kind(record)),
+        (Some(envelope), _) => format!("set input.envelope, or --envelope, to {envelope}"),
+        (_, Some(path)) => format!("input.text_fields or --text-field names the right field, which may be {path:?}"),
+        _ => "input.text_fields or --text-field names the right field, and input.text_optional allows none".to_owned(),
     }
 }
 
-/// A string, number or boolean in `meta`, as text. `path` is a name, or names with dots between.
-pub fn meta_value(meta: &Map<String, Value>, path: &str) -> Option<String> {
-    let nested = || path.split_once('.').and_then(|(first, rest)| lookup(meta.get(first)?, rest));
-    match meta.get(path).or_else(nested)? {
-        Value::String(text) => Some(text.clone()),
-        value @ (Value::Number(_) | Value::Bool(_)) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
-/// A field by its name, or else by a path of names and array indexes with dots between.
-fn lookup<'a>(record: &'a Value, path: &str) -> Option<&'a Value> {
-    let step = |value: &'a Value, name: &str| {
-        if value.is_array() { value.get(name.parse::<usize>().ok()?) } else { value.get(name) }
-    };
-    record.get(path).or_else(|| path.split('.').try_fold(record, step))
-}
-
-fn as_written<'a>(json: &'a str, path: &str) -> Option<&'a str> {
-    let step = |json: &'a str, name: &str| {
-        Some(serde_json::from_str::<HashMap<String, &RawValue>>(json).ok()?.remove(name)?.get())
-    };
-    step(json, path).or_else(|| path.split('.').try_fold(json, step))
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
-fn kind(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "an array",
-        Value::Object(_) => "an object",
-    }
-}
-
-fn id(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+/// A number, of `4`, `4,5` or `4.0 out of 5 stars`. Anything else stays as it is.
+fn stars(rating: &Value) -> Value {
+    let word = rating
+        .as_str()
+        .and_then(|text| text.split([' ', '/']).find(|word| word.parse::<f64>().is_ok() || word.contains(',')));
+    let number = rating.as_f64().or_else(|| word?.replace(',', ".").parse().ok()).filter(|number| number.abs() < 1e6);
+    number.map_or_else(
+        || rating.clone(),
+        |number| if number.fract() == 0.0 { (number as i64).into() } else { number.into() },
+    )
 }
 
 #[cfg(test)]
@@ -180,6 +194,7 @@ mod tests {
             lang: Some("pt-BR".into()),
             timestamp: Some("2026-03-01T19:30:00Z".into()),
             meta: json!({"store": 2, "user.stars": 4}).as_object().unwrap().clone(),
+            answers: Vec::new(),
         };
         assert_eq!(mapping.json(record.as_bytes()).unwrap(), expected);
     }
@@ -198,7 +213,7 @@ mod tests {
         for (json, code) in [
             (r#"{"text": "secret"#.to_owned(), Code::InvalidJson),
             (r#"{"body": "secret"}"#.to_owned(), Code::MissingText),
-            (r#"{"text": null}"#.to_owned(), Code::MissingText),
+            (r#"{"text": "secret", "x": NaN}"#.to_owned(), Code::InvalidJson),
             (r#""secret""#.to_owned(), Code::MissingText),
             (r#"{"text": ["secret"]}"#.to_owned(), Code::InvalidText),
             (r#"{"text": "secret secret"}"#.to_owned(), Code::TextTooLong),

@@ -37,7 +37,7 @@ impl SchemaId {
     pub fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
         match bytes.split_first()? {
             (0, rest) => rest.split_first_chunk().map(|(id, rest)| (Self::Number(u32::from_be_bytes(*id)), rest)),
-            (1, rest) => Some((Self::Guid(Uuid::from_slice(rest).ok()?), &[])),
+            (1, rest) => rest.split_first_chunk().map(|(id, rest)| (Self::Guid(Uuid::from_bytes(*id)), rest)),
             _ => None,
         }
     }
@@ -64,6 +64,8 @@ pub struct RegisteredSchema {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 struct Reference {
+    #[serde(default)]
+    name: String,
     subject: String,
     version: i64,
 }
@@ -115,8 +117,8 @@ impl SchemaRegistry {
         }
     }
 
-    /// The schemas that this one refers to, directly or not, each after those that it needs.
-    pub fn dependencies(&self, schema: &RegisteredSchema) -> Result<Vec<String>, RegistryError> {
+    /// The schemas that this one refers to, directly or not, by name, each after those that it needs.
+    pub fn dependencies(&self, schema: &RegisteredSchema) -> Result<Vec<(String, String)>, RegistryError> {
         let mut found = Vec::new();
         self.collect(schema, &mut Vec::new(), &mut found)?;
         Ok(found)
@@ -126,7 +128,7 @@ impl SchemaRegistry {
         &self,
         schema: &RegisteredSchema,
         seen: &mut Vec<Reference>,
-        found: &mut Vec<String>,
+        found: &mut Vec<(String, String)>,
     ) -> Result<(), RegistryError> {
         for reference in &schema.references {
             if !seen.contains(reference) {
@@ -135,7 +137,7 @@ impl SchemaRegistry {
                     format!("subjects/{}/versions/{}?deleted=true", web::escape(&reference.subject), reference.version);
                 let dependency = self.look_up(&path)?;
                 self.collect(&dependency, seen, found)?;
-                found.push(dependency.schema);
+                found.push((reference.name.clone(), dependency.schema));
             }
         }
         Ok(())

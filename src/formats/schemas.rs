@@ -16,10 +16,14 @@ pub fn json_schema(kind: EventKind) -> Value {
     }
 }
 
+/// Of its Avro record, and of its Protobuf message.
+pub(crate) fn name(kind: EventKind) -> &'static str {
+    if kind == EventKind::Review { "ReviewEvent" } else { "AspectEvent" }
+}
+
 pub fn avro_schema(kind: EventKind) -> Value {
     let root = json_schema(kind);
-    let name = if kind == EventKind::Review { "ReviewEvent" } else { "AspectEvent" };
-    let mut record = Translator { root: &root, defined: HashSet::new() }.record(name, &root);
+    let mut record = Translator { root: &root, defined: HashSet::new() }.record(name(kind), &root);
     record["namespace"] = "aspectd".into();
     record
 }

@@ -17,15 +17,29 @@ pub struct InputSettings {
     pub topics: Vec<String>,
     /// How a record's value is [written](formats.md)
     pub format: InputFormat,
+    /// What each record is [wrapped in](formats.md#envelopes). The fields below are then those of the review inside
+    pub envelope: Option<Envelope>,
     /// The fields that hold the text
     #[serde(deserialize_with = "list")]
     pub text_fields: Vec<String>,
+    /// The fields that say what the customer liked
+    #[serde(deserialize_with = "list")]
+    pub liked_fields: Vec<String>,
+    /// The fields that say what the customer disliked
+    #[serde(deserialize_with = "list")]
+    pub disliked_fields: Vec<String>,
+    /// Whether a record with no field for the text is an empty review, as one with `null` is
+    pub text_optional: bool,
     /// The field that holds the review's id
     pub id_field: String,
     /// The field that holds its language
     pub lang_field: String,
     /// The field that holds its time
     pub timestamp_field: String,
+    /// How to read a date such as 03/01/2026
+    pub date_order: Option<DateOrder>,
+    /// The field that holds its stars, which become `meta.rating`
+    pub rating_field: Option<String>,
     /// Further fields to copy into `meta`
     #[serde(deserialize_with = "list")]
     pub meta_fields: Vec<String>,
@@ -44,10 +58,16 @@ impl Default for InputSettings {
         Self {
             topics: vec!["reviews".to_owned()],
             format: InputFormat::Json,
+            envelope: None,
             text_fields: vec!["text".to_owned()],
+            liked_fields: Vec::new(),
+            disliked_fields: Vec::new(),
+            text_optional: false,
             id_field: "id".to_owned(),
             lang_field: "lang".to_owned(),
             timestamp_field: "timestamp".to_owned(),
+            date_order: None,
+            rating_field: None,
             meta_fields: Vec::new(),
             max_chars: 100_000,
             max_depth: 32,
@@ -58,30 +78,52 @@ impl Default for InputSettings {
 }
 
 impl InputSettings {
+    /// The fields whose texts are joined, in that order.
+    pub fn all_text_fields(&self) -> impl Iterator<Item = &String> {
+        self.text_fields.iter().chain(&self.liked_fields).chain(&self.disliked_fields)
+    }
+
     pub fn validate(&self, registry: &SchemaRegistrySettings) -> Result<(), String> {
         self.topics.iter().try_for_each(|topic| check_topic_name(topic))?;
-        let is_framed = matches!(self.format, InputFormat::Avro | InputFormat::JsonSchema);
+        let is_framed = matches!(self.format, InputFormat::Avro | InputFormat::JsonSchema | InputFormat::Protobuf);
         check([
             (self.topics.is_empty(), "input.topics is empty"),
             (self.text_fields.is_empty(), "input.text_fields is empty"),
             (!(1..=100).contains(&self.max_depth), "input.max_depth must be from 1 to 100"),
             (!(1..=10_000_000).contains(&self.max_chars), "input.max_chars must be from 1 to 10000000"),
             (!(0.0..=1.0).contains(&self.max_failure_share), "input.max_failure_share must be from 0 to 1"),
+            (self.envelope.is_some() && self.format == InputFormat::Text, "plain text has no input.envelope"),
             (is_framed && registry.url.is_none(), NEEDS_REGISTRY),
         ])
     }
 }
 
-const NEEDS_REGISTRY: &str = "the formats avro and json-schema need schema_registry.url";
+const NEEDS_REGISTRY: &str = "the formats avro, json-schema and protobuf need schema_registry.url";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum InputFormat {
     Json,
     Text,
-    // Either of the last two reads both, since a framed record names its own schema.
+    // Each of the last three reads all three, since a framed record names its own schema.
     Avro,
     JsonSchema,
+    Protobuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Envelope {
+    Connect,
+    Debezium,
+    Cloudevents,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -152,6 +194,7 @@ pub enum OutputFormat {
     Json,
     Avro,
     JsonSchema,
+    Protobuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -5,19 +5,30 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use crate::dates;
+use crate::settings::DateOrder;
+
 const YEAR_1990: i64 = 631_152_000;
 
 pub fn from_epoch_millis(millis: i64) -> Option<String> {
     Timestamp::from_millisecond(millis).ok().filter(|_| millis >= 0).map(|time| time.to_string())
 }
 
-/// RFC 3339 passes through. Other ISO 8601 forms and epoch numbers become UTC.
+/// RFC 3339 passes through. Everything else becomes UTC.
 pub fn parse(value: &Value) -> Option<String> {
-    match value {
-        Value::Number(number) => from_number(&number.to_string(), Timestamp::now()),
-        Value::String(text) => from_number(text.trim(), Timestamp::now()).or_else(|| from_iso(text.trim())),
-        _ => None,
-    }
+    parse_in_order(value, None)
+}
+
+pub fn parse_in_order(value: &Value, order: Option<DateOrder>) -> Option<String> {
+    let text = value.as_str().map(|text| text.trim().to_owned()).or(value.as_number().map(ToString::to_string))?;
+    let spelt = || Some(dates::parse(&text, order)?.to_string());
+    from_number(&text, Timestamp::now()).or_else(|| from_serial(&text)).or_else(|| from_iso(&text)).or_else(spelt)
+}
+
+/// A spreadsheet's count of days, from 1990 to 2100, which is what a date without its format shows.
+fn from_serial(number: &str) -> Option<String> {
+    let days = number.parse::<f64>().ok().filter(|days| (32_874.0..73_051.0).contains(days))?;
+    from_epoch_millis(((days - 25_569.0) * 86_400.0).round() as i64 * 1000)
 }
 
 fn from_iso(text: &str) -> Option<String> {
@@ -84,6 +95,8 @@ mod tests {
             json!("2026-03-01 19:30:00"),
             json!("2026-03-01T20:30:00+0100"),
             json!(1772393400),
+            json!("46082.8125"),
+            json!("Sun, 01 Mar 2026 19:30:00 GMT"),
             json!(202603011930_u64),
             json!("20260301193000"),
             json!(20260301193000000_u64),

@@ -28,11 +28,6 @@ impl Model {
 
 /// What one kind of model does in its own way.
 pub trait Network: Send + Sync {
-    /// Whether `input` wants to be told the language, which may then have to be detected first.
-    fn reads_language(&self) -> bool {
-        false
-    }
-
     /// The budget of a batch, given the one that is usual on the device.
     fn batch_tokens(&self, usual: usize) -> usize {
         usual

@@ -61,6 +61,17 @@ impl Processed {
         }
     }
 
+    /// The record loses its value, which may hold the deleted text, so no dead letter can have it.
+    pub fn deletion(record: Record, review_id: Option<String>, output: &OutputSettings) -> Self {
+        match record.key.clone().or(review_id.map(String::into_bytes)) {
+            Some(key) => Self::tombstone(Record { key: Some(key), value: None, ..record }, output),
+            None => {
+                let reason = Code::MissingText.because("the record deletes a review, and has neither a key nor its id");
+                Self::dead_letter(Record { value: None, ..record }, reason)
+            }
+        }
+    }
+
     pub fn tombstone(record: Record, output: &OutputSettings) -> Self {
         Self {
             fate: Fate::Tombstone,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use aspectd_core::review::{Lease, Origin, Review, Source};
 use aspectd_formats::wire::{Decoder, Encoder};
-use aspectd_formats::{BadRecord, Code, OutputSettings, RegistryError, from_epoch_millis};
+use aspectd_formats::{BadRecord, Change, Code, OutputSettings, RegistryError, from_epoch_millis};
 use aspectd_system::{Health, threads};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use crossbeam_channel::{Sender, unbounded};
@@ -52,16 +52,12 @@ impl Processor {
                 };
                 timer.observe_duration();
                 let processed = match decoded {
-                    None if record.key.is_some() => Processed::tombstone(record, &finisher.output),
-                    None => Processed::dead_letter(
-                        record,
-                        Code::MissingText.because("the record has neither a key nor a value"),
-                    ),
-                    Some(Err(reason)) => Processed::dead_letter(record, reason),
-                    Some(Ok((review, origin))) => {
+                    Decoded::Deletion(id) => Processed::deletion(record, id, &finisher.output),
+                    Decoded::Bad(reason) => Processed::dead_letter(record, reason),
+                    Decoded::Review(review, origin) => {
                         let finisher = finisher.clone();
                         let reply = move |outcome| finisher.notify(ticket, finisher.finish(record, outcome));
-                        handler.handle(review, origin, lease, Box::new(reply));
+                        handler.handle(*review, origin, lease, Box::new(reply));
                         continue;
                     }
                 };
@@ -94,21 +90,26 @@ fn persist<T>(lease: &Lease, health: &Arc<Health>, mut attempt: impl FnMut() -> 
     None
 }
 
-type Decoded = Result<(Review, Origin), BadRecord>;
+enum Decoded {
+    Review(Box<Review>, Origin),
+    Deletion(Option<String>),
+    Bad(BadRecord),
+}
 
-/// `None` for a record with no value. A review that names no id or time gets those of its record.
-fn decode(decoder: &mut Decoder, record: &Record) -> Result<Option<Decoded>, RegistryError> {
-    let Some(value) = record.value_field() else { return Ok(None) };
-    let mut review = match decoder.decode(value)? {
-        Ok(review) => review,
-        Err(reason) => return Ok(Some(Err(reason))),
+/// A review that names no id or time gets those of its record.
+fn decode(decoder: &mut Decoder, record: &Record) -> Result<Decoded, RegistryError> {
+    let mut review = match record.change(decoder)? {
+        Ok(Change::Review(review)) => review,
+        Ok(Change::Deletion(id)) => return Ok(Decoded::Deletion(id)),
+        Err(reason) => return Ok(Decoded::Bad(reason)),
     };
     let key = record.key_field().filter(|_| review.id.is_none());
     review.id = key.map(|key| decoder.id(key)).transpose()?.or(review.id);
     review.timestamp = review.timestamp.or_else(|| from_epoch_millis(record.epoch_millis?));
     let replay_of = record.header(header::REPLAY_OF).and_then(|place| serde_json::from_str::<Source>(place).ok());
     let replay_of = replay_of.filter(|place| place.partition >= 0 && place.offset >= 0);
-    Ok(Some(Ok((review, Origin::kafka(record.source.clone(), replay_of, key.is_some(), value.bytes)))))
+    let bytes = record.value.as_deref().unwrap_or_default();
+    Ok(Decoded::Review(Box::new(review), Origin::kafka(record.source.clone(), replay_of, key.is_some(), bytes)))
 }
 
 impl Finisher {

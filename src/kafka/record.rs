@@ -4,7 +4,8 @@ use std::ffi::CStr;
 use std::ptr;
 
 use aspectd_core::review::Source;
-use aspectd_formats::wire::Field;
+use aspectd_formats::wire::{Decoder, Field};
+use aspectd_formats::{BadRecord, Change, RegistryError};
 use rdkafka::Message;
 use rdkafka::bindings::{rd_kafka_header_get_all, rd_kafka_message_headers};
 use rdkafka::message::{BorrowedMessage, OwnedHeaders};
@@ -41,21 +42,20 @@ impl Record {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        str::from_utf8(self.header_bytes(name)?).ok()
-    }
-
-    fn header_bytes(&self, name: &str) -> Option<&[u8]> {
-        self.headers.iter().rfind(|(found, _)| found == name)?.1.as_deref()
+        str::from_utf8(self.headers.iter().rfind(|(found, _)| found == name)?.1.as_deref()?).ok()
     }
 
     pub fn key_field(&self) -> Option<Field<'_>> {
-        let schema_header = self.header_bytes("__key_schema_id");
-        Some(Field { topic: &self.source.topic, bytes: self.key.as_deref()?, schema_header })
+        Some(Field { topic: &self.source.topic, bytes: self.key.as_deref()?, is_key: true, headers: &self.headers })
     }
 
     pub fn value_field(&self) -> Option<Field<'_>> {
-        let schema_header = self.header_bytes("__value_schema_id");
-        Some(Field { topic: &self.source.topic, bytes: self.value.as_deref()?, schema_header })
+        Some(Field { topic: &self.source.topic, bytes: self.value.as_deref()?, is_key: false, headers: &self.headers })
+    }
+
+    /// What the record says. One with no value deletes.
+    pub fn change(&self, decoder: &mut Decoder) -> Result<Result<Change, BadRecord>, RegistryError> {
+        self.value_field().map_or(Ok(Ok(Change::Deletion(None))), |value| decoder.decode(value))
     }
 }
 

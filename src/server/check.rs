@@ -10,7 +10,7 @@ use aspectd_kafka::{Connection, Probe, check_compaction};
 use aspectd_registry::chosen_bundle;
 
 use crate::settings::DaemonSettings;
-use crate::{http, samples};
+use crate::{http, input_sample, samples};
 
 struct Report {
     is_clean: bool,
@@ -87,7 +87,10 @@ fn check_device(report: &mut Report, bundle: &Bundle, settings: &ModelSettings) 
 fn check_topics(report: &mut Report, probe: &Probe, settings: &DaemonSettings) {
     let describe = |topic: &str, partitions: &[i32]| format!("{topic}, {} partitions", partitions.len());
     for topic in &settings.stream.input.topics {
-        report.check("input topic", probe.partitions(topic, "input.topics"), |partitions| describe(topic, partitions));
+        let partitions = probe.partitions(topic, "input.topics");
+        if report.check("input topic", partitions, |partitions| describe(topic, partitions)).is_some() {
+            report.check("reviews", input_sample::describe(&settings.stream, topic), String::clone);
+        }
     }
     if let Some(topic) = &settings.retrain.corrections_topic {
         let partitions = probe.partitions(topic, "retrain.corrections_topic");

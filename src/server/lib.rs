@@ -7,6 +7,7 @@ pub mod files;
 mod follower;
 mod handler;
 mod http;
+mod input_sample;
 mod keeper;
 mod metrics;
 pub mod output_topic;

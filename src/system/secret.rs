@@ -19,9 +19,9 @@ impl Secret {
 
     /// Drops the line end that editors and `echo` leave.
     pub fn from_file(file: &Path) -> Result<Self, UsageError> {
-        let content = std::fs::read_to_string(file)
+        let content = std::fs::read(file)
             .map_err(|error| UsageError(format!("cannot read the secret in {}: {error}", file.display())))?;
-        Ok(Self::new(content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])))
+        Ok(Self::new(encoding_rs::UTF_8.decode(&content).0.trim_end_matches(['\r', '\n'])))
     }
 
     pub fn expose(&self) -> &str {

@@ -42,8 +42,18 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
     let (first, second) = text.as_bytes().split_at(text.len() / 2);
     let plain = [text, &marked, &text.replace('\n', "\r\n"), &text.replace('\n', "\r"), text.trim_end()]
         .map(|text| text.as_bytes().to_vec());
-    [&plain[..], &[little(&marked), little(text), big, gzip(&little(&marked)), [gzip(first), gzip(second)].concat()]]
-        .concat()
+    [
+        &plain[..],
+        &[
+            little(&marked),
+            little(text),
+            big,
+            gzip(&little(&marked)),
+            [gzip(first), gzip(second)].concat(),
+            zstd::encode_all(text.as_bytes(), 1).unwrap(),
+        ],
+    ]
+    .concat()
 }
 
 #[test]
@@ -84,6 +94,7 @@ fn every_saving_of_json_gives_the_same_reviews() {
         format!("\n{}", JSONL.replace('\n', " \n\n")),
         array.to_string(),
         format!("{array:#}"),
+        format!(r#"{{"total": 3, "data": {{"reviews": {array}}}}}"#),
         pretty,
     ] {
         for (index, bytes) in encodings(&json).into_iter().enumerate() {
@@ -119,8 +130,8 @@ fn a_broken_record_spoils_no_other() {
     );
     assert_starts(read("a.csv", b"id,text\n1,caf\xe9\n2,fine\n"), &["error: line 2: not valid UTF-8", "2 fine"]);
     assert_starts(
-        read("a.json", "[{\"text\": oops},\n{\"text\": \"a ] }\"},\n7, \"b\""),
-        &["error: line 1: not valid JSON", "a ] }", "error: line 3", "b", "error: line 3: the file ends"],
+        read("a.json", "[{\"text\": 1},\n{\"text\": \"a ] }\"},\n7, \"b\""),
+        &["error: line 1: the field", "a ] }", "error: line 3", "b", "error: line 3: the file ends"],
     );
     assert_starts(
         read("a.txt", format!("{}\nfine", "x".repeat(6 << 20))),
@@ -132,12 +143,13 @@ fn a_broken_record_spoils_no_other() {
 fn an_ambiguous_file_is_refused_with_the_cause() {
     for name in ["a.csv", "piped"] {
         assert_starts(
-            read(name, "Stars,Comment\n5,Good\n"),
-            &["error: no column is named \"text\", among [\"Stars\", \"Comment\"]; --text-field"],
+            read(name, "Stars,Words\n5,Good\n"),
+            &["error: no column is named \"text\", among [\"Stars\", \"Words\"]; --text-field"],
         );
     }
     assert_starts(read("a.csv", "text,Text\na,b\n"), &["error: two columns are named"]);
-    assert_starts(read("a.csv", b"PK\x03\x04rest"), &["error: this is a zip archive or a workbook"]);
+    assert_starts(read("a.csv", b"PK\x03\x04rest"), &["error: this zip archive or workbook is damaged"]);
+    assert_starts(read("a.csv", "Review,Comment\na,b\n"), &[r#"error: both "Review" and "Comment" could be the text"#]);
 }
 
 #[test]
@@ -155,10 +167,10 @@ fn a_review_that_says_text_is_not_taken_for_the_header() {
     assert_eq!(read("a.txt", lines.join("\n")), lines);
     assert_eq!(read("a.csv", format!("text\n{}", lines.join("\n"))), lines);
     assert_starts(
-        read("a.csv", "id,body,type\n1,Good,photo\n2,Bad,text\n3,Nice,video"),
+        read("a.csv", "id,said,type\n1,Good,photo\n2,Bad,text\n3,Nice,video"),
         &["error: no column is named"],
     );
-    assert_starts(read("a.txt", "Export\nid,review,stars\n1,Good,5\n2,Bad,1"), &["error: no column is named"]);
+    assert_starts(read("a.txt", "Export\nid,said,stars\n1,Good,5\n2,Bad,1"), &["error: no column is named"]);
 }
 
 #[test]
@@ -169,8 +181,27 @@ fn a_stray_separator_quote_or_bracket_never_goes_unreported() {
     );
     assert_starts(
         read("a.tsv", "id\ttext\n1\t\"Great\n2\tBad\n3\tScreen is 15\"\n"),
-        &["error: line 2: a quote", "2 Bad", "3 Screen is 15\""],
+        &["1 \"Great", "2 Bad", "3 Screen is 15\""],
     );
-    let json = "[\n{\"text\":\"15\" wide\"},\n{\"text\":\"b\"},\n{\"text\":\"c\",\n{\"text\":\"d\"}\n]";
-    assert_starts(read("a.json", json), &["error: line 2", "b", "error: line 4", "d"]);
+    let json = "[\n{\"text\":\"a\"},\n{\"text\":\"15\" wide\"},\n{\"text\":\"d\"}\n]";
+    assert_starts(
+        read("a.json", json),
+        &["a", "error: line 3: not valid JSON: expected `,` or `}`; the rest cannot be read"],
+    );
+}
+
+#[test]
+fn a_long_array_under_a_key_streams_whole_however_it_is_laid_out() {
+    let reviews =
+        (0..3000).map(|id| serde_json::json!({"id": id, "body": "Fine", "tags": ["a"], "html": "x".repeat(2000)}));
+    let export = serde_json::json!({"page": 1, "errors": [], "items": Vec::from_iter(reviews), "next": null});
+    for json in [export.to_string(), format!("{export:#}")] {
+        assert_eq!(read("piped", json), Vec::from_iter((0..3000).map(|id| format!("{id} Fine"))));
+    }
+}
+
+#[test]
+fn an_archive_that_swells_without_end_is_refused() {
+    let archive = zstd::encode_all(std::io::Read::take(std::io::repeat(b'a'), 200 << 20), 1).unwrap();
+    assert_starts(read("a.zst", archive), &["error: the archive unpacks to over 800 times its size"]);
 }

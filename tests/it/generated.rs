@@ -3,7 +3,8 @@
 use std::fs;
 
 use aspectd::settings::Settings;
-use aspectd_core::text::spelling;
+use aspectd_core::text::{hashtags, spelling};
+use aspectd_formats::encoding::read_text;
 use aspectd_formats::{EventKind, schemas};
 use aspectd_training::corpus;
 use schemars::generate::SchemaSettings;
@@ -27,16 +28,21 @@ fn the_schemas_are_those_of_the_types() {
         assert_current(&format!("schemas/{name}-1.schema.json"), &format!("{:#}\n", schemas::json_schema(kind)));
         assert_current(&format!("schemas/{name}-1.avsc"), &format!("{:#}\n", schemas::avro_schema(kind)));
     }
+    assert_current("schemas/events-1.proto", aspectd_formats::PROTOBUF_EVENTS);
     assert_current("schemas/openapi.json", &format!("{:#}\n", aspectd_server::openapi()));
 }
 
 #[test]
-fn the_table_of_spellings_is_that_of_the_corpus() {
+fn the_spellings_and_the_words_are_those_of_the_corpus() {
     let files = corpus::find(&project("models/corpus"), &["*.jsonl.gz".to_owned()]).unwrap();
     let examples: Vec<_> = files.iter().flat_map(|file| corpus::read(file).unwrap()).collect();
     // The Norwegian of the corpus is Bokmål, which has a code of its own.
     let texts = examples.iter().map(|it| (&*it.text, if it.language() == "no" { "nb" } else { it.language() }));
-    assert_current("src/core/text/spelling.bin", &spelling::table(texts));
+    let vocabulary = read_text(&project("models/corpus/vocabulary.tsv.gz")).unwrap();
+    let lists =
+        vocabulary.lines().map(|line| line.split_once('\t').map(|(language, words)| (words, language)).unwrap());
+    assert_current("src/core/text/spelling.bin", &spelling::table(texts.chain(lists.clone()).chain(lists)));
+    assert_current("src/core/text/words.txt", &hashtags::word_list(examples.iter().map(|it| &*it.text)));
 }
 
 /// Each top-level key's schema. Those of tables have `properties`.

@@ -1,14 +1,16 @@
-//! Avro and JSON in the Confluent framing, written and read by Confluent's own Python client.
-//! The registry is a stand-in that speaks the part of the REST interface which clients use.
+//! Avro, JSON and Protobuf in the Confluent framing, written and read by Confluent's own Python client.
+//! Outages and refusals come from a stand-in registry, which speaks the part of the interface that clients use.
 
 use std::collections::HashMap;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
-use crate::support::{Broker, Daemon, Message, Topics, assert_valid, project, run, serve_http};
+use crate::support::{
+    Broker, Daemon, Message, Topics, assert_valid, eventually, free_port, project, python, run, serve_http,
+};
 
 #[derive(Default)]
 struct Registry {
@@ -62,13 +64,59 @@ fn serve() -> (String, Arc<Mutex<Registry>>) {
 }
 
 fn confluent_client(action: &str, url: &str, input: String) -> String {
-    let tools = run(&mut Command::new(project("scripts/python-tools")), "").ok().stdout;
-    run(
-        Command::new(format!("{}/python", tools.trim())).arg(project("tests/confluent_client.py")).args([action, url]),
-        input,
-    )
-    .ok()
-    .stdout
+    run(Command::new(python()).arg(project("tests/confluent_client.py")).args([action, url]), input).ok().stdout
+}
+
+/// Apicurio Registry, which ends when this is dropped.
+struct RealRegistry(Child);
+
+impl Drop for RealRegistry {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+fn all_three_framings_go_in_and_out_through_a_real_registry() {
+    let port = free_port().to_string();
+    run(Command::new(project("scripts/schema-registry")).arg("install"), "").ok();
+    let mut start = Command::new(project("scripts/schema-registry"));
+    let _registry =
+        RealRegistry(aspectd_system::threads::tied(start.arg(&port)).stdout(Stdio::null()).spawn().unwrap());
+    let url = format!("http://127.0.0.1:{port}/apis/ccompat/v7");
+    assert!(eventually(|| ureq::get(format!("{url}/subjects")).call().is_ok()));
+    let framed = ["write", "write-references"].map(|action| confluent_client(action, &url, String::new())).concat();
+    let address = format!("schema_registry.url={url}");
+    for (format, events) in
+        [("protobuf", "review"), ("protobuf", "aspect"), ("avro", "review"), ("json-schema", "review")]
+    {
+        let topics = Topics::new(Broker::shared(), 1);
+        topics.produce(framed.lines().map(|line| Message::new(hex::decode(line).unwrap())));
+        let output = [format!("output.format={format}"), format!("output.events={events}")];
+        let settings = [
+            &*address,
+            "input.text_fields=review.title,review.body",
+            "input.meta_fields=stars",
+            &output[0],
+            &output[1],
+        ];
+        Daemon::start(&topics, &settings).catch_up(&topics);
+        assert_eq!(topics.read(&topics.dead_letters), []);
+        let written: String =
+            topics.read(&topics.output).into_iter().map(|event| hex::encode(event.value.unwrap()) + "\n").collect();
+        let action = if format == "protobuf" { format!("protobuf-{events}") } else { format.to_owned() };
+        let read = confluent_client(&action, &url, written);
+        assert_eq!(read.lines().count(), 4);
+        for event in read.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+            let aspect = if events == "review" { &event["aspects"][0] } else { &event };
+            assert_eq!(
+                (&aspect["term"], &aspect["start"], &event["review_id"]),
+                (&json!("soup"), &json!(11), &json!("7"))
+            );
+            assert_eq!((&event["timestamp"], &event["meta"]), (&json!("2026-03-01T19:30:00Z"), &json!({"stars": 5})));
+        }
+        run(topics.command("report", &[&address]).arg("--from-topic"), "").ends(0, &["By stars"]);
+    }
 }
 
 #[test]

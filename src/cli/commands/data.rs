@@ -11,10 +11,9 @@ use aspectd_training::crosslingual::DEFAULT_MARKS;
 use aspectd_training::crosslingual::projection::project;
 use aspectd_training::crosslingual::switching::{Side, switch_all};
 use aspectd_training::crosslingual::translation::{Backend, Translator};
-use aspectd_training::retrain;
 use clap::{Args, Subcommand};
 
-use super::flags::{FileFlags, KafkaFlags, ModelFlags};
+use super::picking::{HoldOut, Pick, labelled_format};
 use crate::settings::Settings;
 
 #[derive(Subcommand)]
@@ -25,8 +24,9 @@ pub enum Data {
     Convert {
         #[command(flatten)]
         files: Files,
-        #[arg(long, value_name = "FORMAT", default_value = "jsonl")]
-        to: LabelledFormat,
+        /// What to write; jsonl by default, unless --out ends in .csv or .xlsx
+        #[arg(long, value_name = "FORMAT")]
+        to: Option<LabelledFormat>,
     },
     /// Translate labelled files, and carry their labels over
     Project(Project),
@@ -38,13 +38,15 @@ pub enum Data {
         #[arg(long, default_value = "both")]
         sentences: Side,
     },
-    /// Print the reviews that the model is least sure of, in the labelled format, ready to correct
-    Uncertain(Uncertain),
+    /// Print the reviews that the model is least sure of, with its answers, ready to correct
+    Uncertain(Pick),
+    /// Draw a random held-out set: from reviews, ready to correct, or from labelled files
+    HoldOut(HoldOut),
 }
 
 #[derive(Args)]
 pub struct Files {
-    /// Labelled files: SemEval XML, JSON Lines, M-ABSA or one word a line
+    /// Labelled files: JSON Lines, a labelling tool's export, a spreadsheet, or a public set's format
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Where to write; standard output by default
@@ -63,8 +65,9 @@ impl Data {
     pub fn run(self, settings: Settings) -> Result<()> {
         match self {
             Self::Fetch(fetch) => fetch.run(&settings),
-            Self::Uncertain(uncertain) => uncertain.run(settings),
-            Self::Convert { files, to } => files.rewrite(to, Ok),
+            Self::Uncertain(pick) => pick.run(None, settings),
+            Self::HoldOut(hold_out) => hold_out.run(settings),
+            Self::Convert { files, to } => files.rewrite(labelled_format(to, files.out.as_deref()), Ok),
             Self::Project(project) => project.run(&settings),
             Self::Switch { files, sentences } => {
                 files.rewrite(LabelledFormat::Jsonl, |examples| switch_all(&examples, sentences))
@@ -146,36 +149,5 @@ impl Project {
         self.files.rewrite(LabelledFormat::Jsonl, |examples| {
             project(examples, self.from.as_deref(), &self.to, &self.marks, &translator)
         })
-    }
-}
-
-#[derive(Args)]
-pub struct Uncertain {
-    /// Files of reviews, or - for standard input; by default the newest reviews of the input topics
-    files: Vec<PathBuf>,
-    /// How many to print
-    #[arg(long, value_name = "N", default_value_t = 100)]
-    count: usize,
-    #[command(flatten)]
-    file: FileFlags,
-    #[command(flatten)]
-    kafka: KafkaFlags,
-    #[command(flatten)]
-    model: ModelFlags,
-}
-
-impl Uncertain {
-    fn run(self, mut settings: Settings) -> Result<()> {
-        self.kafka.apply(&mut settings);
-        self.model.apply(&mut settings);
-        let uncertain = retrain::Uncertain {
-            files: &self.files,
-            reader: self.file.reader(&settings),
-            stream: &settings.stream(),
-            sample_size: settings.retrain.sample_size,
-            model: &settings.model,
-            count: self.count,
-        };
-        uncertain.write()
     }
 }

@@ -1,19 +1,20 @@
 //! Flags that several commands share. Each overrides a setting.
 
 use std::io::{self, Stdout, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use aspectd_formats::Mapping;
-use aspectd_formats::files::{FileFormat, FileReader};
+use aspectd_formats::files::{FileFormat, FileReader, Selection};
+use aspectd_formats::{DateOrder, Envelope};
 use aspectd_inference::{Constraint, Device};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 use serde::Serialize;
 
 use crate::settings::Settings;
 
 #[derive(Args)]
+#[command(next_help_heading = "The model")]
 pub struct ModelFlags {
     /// A model bundle to use in place of the registry's live one, or the bundled one
     #[arg(long, value_name = "DIR")]
@@ -50,13 +51,53 @@ impl KafkaFlags {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Reading files")]
 pub struct FileFlags {
-    /// The input's format; detected by default
+    /// The format of the input, if it is text; detected by default
     #[arg(long)]
     format: Option<FileFormat>,
-    /// The column or field that holds the text; repeat it to join several
+    /// The column or field that holds the text; repeat it to join several. The usual ones are known
     #[arg(long, value_name = "NAME")]
     text_field: Vec<String>,
+    /// One that says what the customer liked
+    #[arg(long, value_name = "NAME")]
+    liked_field: Vec<String>,
+    /// One that says what the customer disliked
+    #[arg(long, value_name = "NAME")]
+    disliked_field: Vec<String>,
+    /// The one that holds the review's id
+    #[arg(long, value_name = "NAME")]
+    id_field: Option<String>,
+    /// The one that holds its date
+    #[arg(long, value_name = "NAME")]
+    timestamp_field: Option<String>,
+    /// The one that holds its language
+    #[arg(long, value_name = "NAME")]
+    lang_field: Option<String>,
+    /// The one that holds its stars
+    #[arg(long, value_name = "NAME")]
+    rating_field: Option<String>,
+    /// One to copy into meta; repeat it for several
+    #[arg(long, value_name = "NAME")]
+    meta_field: Vec<String>,
+    /// How to read a date such as 03/01/2026, if the file does not show it
+    #[arg(long)]
+    date_order: Option<DateOrder>,
+    /// The table has no header, so fields are column numbers, from 1
+    #[arg(long)]
+    no_header: bool,
+    /// Each record holds an array of reviews in this field
+    #[arg(long, value_name = "FIELD", conflicts_with = "envelope")]
+    each: Option<String>,
+    /// What each record is wrapped in
+    #[arg(long)]
+    envelope: Option<Envelope>,
+    /// Read only the first N records
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Draw N reviews at random, the same ones on every run
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
     /// The input's encoding, such as windows-1252, if it is neither UTF-8 nor UTF-16
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
@@ -69,16 +110,35 @@ fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
 
 impl FileFlags {
     pub fn reader(self, settings: &Settings) -> FileReader {
-        let mut input = settings.input.clone();
-        if !self.text_field.is_empty() {
-            input.text_fields = self.text_field;
-        }
+        let (mut input, is_text_named) = (settings.input.clone(), !self.text_field.is_empty());
+        let lists = [
+            (&mut input.text_fields, self.text_field),
+            (&mut input.liked_fields, self.liked_field),
+            (&mut input.disliked_fields, self.disliked_field),
+            (&mut input.meta_fields, self.meta_field),
+        ];
+        lists.into_iter().filter(|(_, flag)| !flag.is_empty()).for_each(|(setting, flag)| *setting = flag);
+        input.id_field = self.id_field.unwrap_or(input.id_field);
+        input.timestamp_field = self.timestamp_field.unwrap_or(input.timestamp_field);
+        input.lang_field = self.lang_field.unwrap_or(input.lang_field);
+        input.rating_field = self.rating_field.or(input.rating_field);
+        input.date_order = self.date_order.or(input.date_order);
+        input.envelope = self.envelope.or(input.envelope);
+        let mut reader = FileReader::new(input);
+        reader.choices.is_text_given |= is_text_named;
+        (reader.choices.has_no_header, reader.choices.each) = (self.no_header, self.each);
         FileReader {
-            mapping: Mapping(input),
             format: self.format,
             encoding: self.encoding.filter(|&encoding| encoding != encoding_rs::UTF_8),
+            selection: Selection { limit: self.limit, sample: self.sample },
+            ..reader
         }
     }
+}
+
+/// The format that a file's extension names.
+pub fn format_of<T: ValueEnum>(file: Option<&Path>) -> Option<T> {
+    T::from_str(file?.extension()?.to_str()?, true).ok()
 }
 
 /// As `--json` asks, or else with `for_people`.

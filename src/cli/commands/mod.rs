@@ -4,6 +4,7 @@ mod bench;
 mod data;
 mod flags;
 mod models;
+mod picking;
 mod reviews;
 mod serving;
 mod status;

@@ -1,6 +1,6 @@
 //! `analyze`, `report` and `categorize`.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -9,22 +9,28 @@ use aspectd_core::taxonomy::NO_CATEGORY;
 use aspectd_core::text::{harmless, language};
 use aspectd_formats::EventKind;
 use aspectd_formats::encoding::as_utf8;
+use aspectd_formats::tables::TableFormat;
+use aspectd_server::files::Destination;
 use aspectd_system::{UsageError, files};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
-use super::flags::{FileFlags, KafkaFlags, ModelFlags};
+use super::flags::{FileFlags, KafkaFlags, ModelFlags, format_of};
 use super::status::Status;
 use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct Analyze {
-    /// Files of reviews; standard input if there are none, or for -
+    /// Files or folders of reviews; standard input if there are none, or for -
     files: Vec<PathBuf>,
     /// One review to analyse
     #[arg(long, conflicts_with = "files", allow_hyphen_values = true)]
     text: Option<String>,
-    #[command(flatten)]
-    file: FileFlags,
+    /// What to write: events, or a table with a row for each opinion; by default as --out is named, else jsonl
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<Written>,
+    /// Where to write; standard output by default
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
     /// What offsets count
     #[arg(long)]
     offset_unit: Option<OffsetUnit>,
@@ -35,7 +41,17 @@ pub struct Analyze {
     #[arg(long)]
     events: Option<EventKind>,
     #[command(flatten)]
+    file: FileFlags,
+    #[command(flatten)]
     model: ModelFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Written {
+    Jsonl,
+    Csv,
+    Xlsx,
+    Parquet,
 }
 
 impl Analyze {
@@ -44,13 +60,26 @@ impl Analyze {
         settings.output.events = self.events.unwrap_or(settings.output.events);
         settings.output.offset_unit = self.offset_unit.unwrap_or(settings.output.offset_unit);
         settings.output.quotes |= self.quotes;
-        let reader = self.file.reader(&settings);
+        files::ensure_apart("--out", self.out.as_deref(), &self.files)?;
+        let table = match self.to.or_else(|| format_of(self.out.as_deref())) {
+            None | Some(Written::Jsonl) => None,
+            Some(Written::Csv) => Some(TableFormat::Csv),
+            Some(Written::Xlsx) => Some(TableFormat::Xlsx),
+            Some(Written::Parquet) => Some(TableFormat::Parquet),
+        };
+        let is_unreadable =
+            table.is_some_and(|table| table != TableFormat::Csv) && self.out.is_none() && io::stdout().is_terminal();
+        ensure!(!is_unreadable, UsageError("this format is not for a terminal; name a file with --out".to_owned()));
+        let mut reader = self.file.reader(&settings);
+        reader.choices.keeps_columns = table.is_some();
         let entries = match self.text {
             Some(text) => reader.text(text, "--text"),
             None if self.files.is_empty() => reader.files(&["-".into()]),
             None => reader.files(&self.files),
         };
-        aspectd_server::files::analyze(entries, &settings.model, settings.taxonomy()?, &settings.output).map(Status::of)
+        let to = Destination { table, file: self.out.as_deref() };
+        aspectd_server::files::analyze(entries, &settings.model, settings.taxonomy()?, &settings.output, to)
+            .map(Status::of)
     }
 }
 

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::offsets::ByteSpan;
+use super::polarity::Polarity;
+
 /// A review, whatever shape it arrived in.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Review {
@@ -11,6 +14,8 @@ pub struct Review {
     /// RFC 3339.
     pub timestamp: Option<String>,
     pub meta: Map<String, Value>,
+    /// The parts of the text that answer "what did you like?" or "what did you dislike?".
+    pub answers: Vec<(ByteSpan, Polarity)>,
 }
 
 impl Review {

@@ -1,17 +1,59 @@
-//! Finds the parts of a review that its author did not say.
+//! Finds the parts of a review that its author did not say, or that say nothing new.
 
 use std::ops::Range;
 
 pub const TRANSLATED: &str = "(Translated by Google)";
 const ORIGINAL: &str = "(Original)";
-const UNTICKED: [&str; 3] = ["☐", "🔲", "[ ]"];
-const TICKED: [&str; 6] = ["☑", "☒", "✅", "✔", "[x]", "[X]"];
+const ELLIPSES: [&str; 2] = ["…", "..."];
+/// The links that unfold a review, which scrapers copy with it.
+const MORE: [&str; 18] = [
+    "more",
+    "read more",
+    "see more",
+    "show more",
+    "full review",
+    "plus",
+    "lire la suite",
+    "mehr",
+    "weiterlesen",
+    "más",
+    "leer más",
+    "altro",
+    "meer",
+    "mais",
+    "ещё",
+    "więcej",
+    "もっと見る",
+    "更多",
+];
 
-/// In the order of their starts.
-pub fn asides(text: &str) -> Vec<Range<usize>> {
-    let mut found: Vec<_> = translation(text).into_iter().chain(unticked_lines(text)).collect();
-    found.sort_by_key(|aside| aside.start);
-    found
+pub fn asides(text: &str) -> impl Iterator<Item = Range<usize>> {
+    [translation(text), repeated_title(text), stump(text)].into_iter().flatten()
+}
+
+fn without_ellipsis(text: &str) -> Option<&str> {
+    ELLIPSES.iter().find_map(|dots| text.trim_end().strip_suffix(dots))
+}
+
+/// Some sites make a missing title from the first words of the review.
+fn repeated_title(text: &str) -> Option<Range<usize>> {
+    let (line, body) = text.split_once('\n')?;
+    let title = without_ellipsis(line).unwrap_or(line).trim().trim_end_matches(['.', '!']);
+    let body = body.trim_start();
+    let rest = body.get(..title.len()).filter(|start| start.to_lowercase() == title.to_lowercase())?;
+    let is_cut_word = body[rest.len()..].starts_with(|next: char| next.is_ascii_alphanumeric());
+    (!title.is_empty() && (without_ellipsis(line).is_some() || !is_cut_word)).then_some(0..line.len())
+}
+
+/// The link at the end of a folded review, and the word that the fold may have cut.
+fn stump(text: &str) -> Option<Range<usize>> {
+    let end = text.trim_end();
+    let before_link = |link: &&str| {
+        let start = end.len().checked_sub(link.len())?;
+        without_ellipsis(end.get(..start)?).filter(|_| end[start..].to_lowercase() == *link)
+    };
+    let kept = MORE.iter().find_map(before_link)?;
+    Some(kept.trim_end_matches(|letter: char| letter.is_lowercase() || letter.is_uppercase()).len()..text.len())
 }
 
 /// A translation comes before or after its original, and the two must count once.
@@ -26,19 +68,4 @@ fn translation(text: &str) -> Option<Range<usize>> {
 
 fn has_words(text: &str) -> bool {
     text.split('<').any(|part| part.rsplit('>').next().is_some_and(|outside| outside.contains(char::is_alphabetic)))
-}
-
-/// In a form, only the ticked lines hold. Where nothing is ticked, the boxes are bullets.
-fn unticked_lines(text: &str) -> Vec<Range<usize>> {
-    let starts_with =
-        |line: &str, boxes: &[&str]| boxes.iter().any(|mark| line.trim_start_matches([' ', '-']).starts_with(mark));
-    let (mut lines, mut at) = (Vec::new(), 0);
-    for line in text.split('\n') {
-        lines.extend(
-            (starts_with(line, &UNTICKED) && !TICKED.iter().any(|tick| line.contains(tick)))
-                .then_some(at..at + line.len()),
-        );
-        at += line.len() + 1;
-    }
-    if lines.is_empty() || !text.split('\n').any(|line| starts_with(line, &TICKED)) { Vec::new() } else { lines }
 }

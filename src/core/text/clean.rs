@@ -7,6 +7,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::asides::asides;
 use super::markup::leading_markup;
+use super::rewrite::Rewrite;
+use super::{forms, garbled, hashtags};
 use crate::review::ByteSpan;
 
 /// NFKC text without markup or invisible characters. Its only blanks are single spaces and
@@ -21,11 +23,14 @@ pub struct Cleaned {
 impl Cleaned {
     pub fn new(original: &str) -> Self {
         let mut cleaned = Self::default();
-        let (mut markup_end, mut asides) = (0, asides(original).into_iter().peekable());
+        let (mut markup_end, mut rewrites) = (0, rewrites(original).into_iter().peekable());
         for (start, grapheme) in original.grapheme_indices(true) {
             let end = start + grapheme.len();
-            while let Some(aside) = asides.next_if(|aside| aside.start <= start) {
-                markup_end = markup_end.max(aside.end);
+            while let Some(Rewrite { range, text }) = rewrites.next_if(|rewrite| rewrite.range.start <= start) {
+                if range.start == start && start >= markup_end {
+                    cleaned.push_normalised(&text, ByteSpan::new(start, range.end));
+                }
+                markup_end = markup_end.max(range.end);
             }
             if start < markup_end {
                 continue;
@@ -147,6 +152,15 @@ impl Cleaned {
     }
 }
 
+/// In the order of their starts. Of two that overlap, the first holds.
+fn rewrites(text: &str) -> Vec<Rewrite> {
+    let finders = [forms::rewrites, garbled::escaped_line_breaks, garbled::misread_characters, hashtags::rewrites];
+    let dropped = asides(text).map(|aside| Rewrite::new(aside, ""));
+    let mut found: Vec<_> = dropped.chain(finders.into_iter().flat_map(|find| find(text))).collect();
+    found.sort_by_key(|rewrite| rewrite.range.start);
+    found
+}
+
 fn is_invisible(character: char) -> bool {
     character.is_control()
         || matches!(character,
@@ -204,8 +218,26 @@ mod tests {
             ("<p>\n(Translated by Google) Rude</p>", "Rude"),
             ("Inn: (Translated by Google) Rude", "Inn: Rude"),
             ("[Size] small, bar\\restaurant\\nice", "[Size] small, bar\\restaurant\\nice"),
-            ("☑ Good\n☐ Easy ☑ Hard", "☑ Good\n☐ Easy ☑ Hard"),
-            ("☐ Easy\n☑ Hard\n- [ ] Fair", "☑ Hard"),
+            ("☑ Good\n☐ Easy ☑ Hard", "Good\n☐ Easy ☑ Hard"),
+            ("☐ Easy\n☑ Hard\n- [ ] Fair", "Hard"),
+            (
+                "== Sound track ==\n☐ Fine\n☑ Dull\nPrice:\n[x] Fair\nPick just one:\n[x] Buy",
+                "Sound track: Dull\nPrice: Fair\nPick just one:\nBuy",
+            ),
+            ("good tea\\nrude staff\\nnice view", "good tea\nrude staff\nnice view"),
+            ("isnâ€™t trÃ¨s bon, voilà", "isn’t très bon, voilà"),
+            ("Ð¥Ð¾Ñ€Ð¾ÑˆÐ¾", "Хорошо"),
+            ("«\u{a0}café\u{a0}» NÃO É… groß“", "« café » NÃO É... groß“"),
+            (
+                "The #pool was fine #slowdelivery #BadWifi #cold_soup 😡",
+                "The pool was fine\nslow delivery\nBad Wifi\ncold soup 😡",
+            ),
+            ("We are #1 in C#, see a.b/c#part", "We are #1 in C#, see a.b/c#part"),
+            ("Fine room, but the bathr... Read more", "Fine room, but the"),
+            ("I could not ask for more", "I could not ask for more"),
+            ("Good tea but the ser…\nGood tea but the service is slow", "Good tea but the service is slow"),
+            ("Great tea!\ngreat tea, thanks", "great tea, thanks"),
+            ("Bad\nBadminton courts", "Bad\nBadminton courts"),
             ("□ Easy\n□ Fair", "□ Easy\n□ Fair"),
         ] {
             assert_eq!(Cleaned::new(text).text, cleaned);
@@ -216,6 +248,8 @@ mod tests {
     fn spans_lead_back_to_the_original() {
         assert_eq!(original_of("Hmm……\u{10} the ﬁsh was", "fish"), "ﬁsh");
         assert_eq!(original_of("<p>fish &amp; chips</p>", "fish & chips"), "fish &amp; chips");
+        assert_eq!(original_of("les crÃªpes", "crêpes"), "crÃªpes");
+        assert_eq!(original_of("#slowdelivery", "delivery"), "delivery");
         assert_eq!(original_of("the viewsss!", "viewss"), "viewsss");
         assert_eq!(original_of("El cafe\u{301} es", "café"), "cafe\u{301}");
         assert_eq!(original_of("İÇECEKLER İYİ DEĞİL", "iyi"), "İYİ");

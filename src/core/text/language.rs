@@ -1,10 +1,12 @@
 //! Names the language of a text, as an ISO 639-1 code.
 
+use unicode_script::UnicodeScript;
 use whatlang::Script;
 
 use super::asides::TRANSLATED;
 use super::clean::Cleaned;
 use super::spelling;
+use crate::review::Review;
 
 pub const UNDETERMINED: &str = "und";
 
@@ -21,17 +23,24 @@ pub fn detect(text: &str) -> &'static str {
     // Markup and translations are English, and can be much longer than the text itself.
     let room = if text.contains(['<', '&']) || text.contains(TRANSLATED) { 16 * SAMPLE_BYTES } else { SAMPLE_BYTES };
     let cleaned = Cleaned::new(&text[..text.floor_char_boundary(room)]).text;
-    let sample = &cleaned[..cleaned.floor_char_boundary(SAMPLE_BYTES)];
+    let sample = &without_latin_names(&cleaned[..cleaned.floor_char_boundary(SAMPLE_BYTES)]);
     let Some(broad) = whatlang::detect(sample).filter(|_| sample.contains(char::is_alphabetic)) else {
         return UNDETERMINED;
     };
     let is_shared_script =
         matches!(broad.script(), Script::Latin | Script::Cyrillic | Script::Arabic | Script::Devanagari);
-    if broad.is_reliable() || !is_shared_script {
+    let is_short = sample.split_whitespace().nth(FEW_WORDS).is_none();
+    if !is_shared_script
+        || (broad.is_reliable() && !(is_short && spelling::LANGUAGES.contains(&two_letters(broad.lang().code()))))
+    {
         return two_letters(broad.lang().code());
     }
-    let (rare, common) = (two_letters(broad.lang().code()), spelling::likeliest(sample));
-    if spelling::LANGUAGES.contains(&rare) || sample.split_whitespace().nth(FEW_WORDS).is_none() {
+    let (rare, (common, is_sure)) = (two_letters(broad.lang().code()), spelling::likeliest(sample));
+    if is_short {
+        // A wrong language picks a wrong route and a wrong list of terms, which is worse than none.
+        return if is_sure { common } else { UNDETERMINED };
+    }
+    if spelling::LANGUAGES.contains(&rare) {
         return common;
     }
     // The rarer language stands only if it clearly beats the common one.
@@ -42,8 +51,21 @@ pub fn detect(text: &str) -> &'static str {
     if duel.is_some_and(|duel| duel.confidence() > CLEARLY) { rare } else { common }
 }
 
-pub fn known_or_detected<'a>(given: Option<&'a str>, text: &str) -> &'a str {
-    given.filter(|&lang| lang != UNDETERMINED).unwrap_or_else(|| detect(text))
+/// A review's language, for routes, models, categories and events alike. The review keeps it.
+pub fn of(review: &mut Review) -> &str {
+    let lang = review.lang.take().filter(|lang| lang != UNDETERMINED);
+    review.lang.insert(lang.unwrap_or_else(|| detect(&review.text).to_owned()))
+}
+
+/// Brands and models are written in Latin letters in every script, and often outnumber the rest.
+fn without_latin_names(sample: &str) -> String {
+    let is_latin = |letter: char| letter.script() == unicode_script::Script::Latin;
+    let words = sample.split(|letter| !is_latin(letter)).filter(|word| !word.contains(char::is_uppercase));
+    let other = Vec::from_iter(sample.chars().filter(|&letter| letter.is_alphabetic() && !is_latin(letter)));
+    // In bytes, so that a Chinese character counts for three letters.
+    let weight: usize = other.iter().map(|letter| letter.len_utf8()).sum();
+    let is_other_script = other.len() >= 2 && weight > words.map(str::len).sum();
+    if is_other_script { sample.replace(is_latin, " ") } else { sample.to_owned() }
 }
 
 /// `pt` of `pt-BR` or of `por`.
@@ -100,6 +122,10 @@ mod tests {
             ("Lieferung zu spät", "de"),
             ("Envío muy rápido", "es"),
             ("Keeps crashing", "en"),
+            ("Xiaomi Redmi Note Pro 电池不错", "zh"),
+            ("Apple AirPods Max отличный звук", "ru"),
+            ("The waiter said 谢谢 and was very kind to all of us", "en"),
+            ("Super", "und"),
             ("👍 10/10", "und"),
             ("", "und"),
         ] {

@@ -1,4 +1,4 @@
-//! Recognises what web forms, forums and exports leave in reviews: HTML, BBCode and escapes.
+//! Recognises what web forms, forums and exports leave in reviews: HTML and BBCode.
 
 /// Bounds every look ahead, which keeps cleaning linear in the length of the text.
 const LONGEST_TAG: usize = 2048;
@@ -53,7 +53,6 @@ pub fn leading_markup(text: &str) -> Option<(usize, String)> {
     match text.as_bytes().first()? {
         b'<' => leading_script(text).or_else(|| leading_tag(text)),
         b'[' => leading_code(text),
-        b'\\' => leading_escape(text),
         b'&' => leading_entity(text),
         _ => None,
     }
@@ -83,12 +82,6 @@ fn leading_code(text: &str) -> Option<(usize, String)> {
     };
     let is_code = inside != name || matches!(name, "*" | "hr") || near.match_indices("[/").any(closes);
     is_code.then_some((close + 1, meaning))
-}
-
-/// An export that escaped its line breaks, and was never unescaped. In `wifi\network` it is a slash.
-fn leading_escape(text: &str) -> Option<(usize, String)> {
-    let after = text.strip_prefix("\\n").filter(|after| !after.starts_with(char::is_lowercase));
-    Some((text.len() - text.strip_prefix("\\r\\n").or(after)?.len(), "\n".to_owned()))
 }
 
 fn meaning(name: &str, blocks: &[&str], inline: &[&str]) -> Option<String> {

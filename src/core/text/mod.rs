@@ -1,10 +1,15 @@
 //! From a review's text to the tokens that a model reads, each tied to its place in the original.
 
+pub mod answers;
 mod asides;
 mod clean;
+mod forms;
+mod garbled;
+pub mod hashtags;
 pub mod language;
 mod markup;
 mod passages;
+mod rewrite;
 mod sentences;
 pub mod spelling;
 mod tokens;
@@ -30,6 +35,12 @@ pub fn clipped(text: &str, most: usize) -> String {
 /// Without what could send a terminal commands of its own.
 pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
+}
+
+/// Where the sentences lie in the text.
+pub fn sentence_spans(text: &str) -> Vec<crate::review::ByteSpan> {
+    let cleaned = clean::Cleaned::new(text);
+    sentences::sentences(&cleaned.text).into_iter().map(|span| cleaned.original(span)).collect()
 }
 
 /// The cleaned sentences, with no tie to the original.

@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use super::table::{SEPARATORS, can_start_table, find_header, looks_like_names, sample_rows};
+use serde::de::IgnoredAny;
+
+use super::csv::{SEPARATORS, find_header, first_rows};
+use super::header::{Wanted, can_start_table, is_same_name, looks_like_names};
+use super::source::extension;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum FileFormat {
@@ -20,40 +24,51 @@ pub enum FileFormat {
     Text,
 }
 
-pub fn format(path: &Path, sample: &str, text_fields: &[String]) -> FileFormat {
-    let name = path.to_string_lossy().to_lowercase();
-    let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
+pub fn format(path: &Path, sample: &str, wanted: &Wanted) -> FileFormat {
+    let extension = &*extension(path);
     let lines: Vec<&str> = sample.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).take(20).collect();
     let after = |bracket: char| sample.trim_start().strip_prefix(bracket).map(str::trim_start);
     let opens_array = after('[').is_some_and(|rest| rest.is_empty() || rest.starts_with(['{', '"', ']']));
     let opens_object = after('{').is_some_and(|rest| rest.is_empty() || rest.starts_with(['"', '}']));
-    let whole_objects = lines.iter().filter(|line| line.starts_with("{\"") && line.trim_end().ends_with('}')).count();
-    let first_is_whole = lines.first().is_some_and(|line| line.trim_end().ends_with('}'));
+    let is_whole = |line: &str, [start, end]: [&str; 2]| line.starts_with(start) && line.trim_end().ends_with(end);
+    let is_object = |line: &&&str| is_whole(line, ["{\"", "}"]) || is_whole(line, ["\"{\\\"", "}\""]);
+    let whole_objects = lines.iter().filter(is_object).count();
+    let first_is_whole = lines.first().is_some_and(|line| serde_json::from_str::<IgnoredAny>(line).is_ok());
+    // An array with an item on each line has whole objects too, and a long line is cut wherever the sample ends.
+    let wraps_array = opens_object && !first_is_whole && lines.first().is_some_and(|line| line.contains('['));
 
     match extension {
         "csv" | "tsv" if !opens_object => FileFormat::Csv,
+        _ if wraps_array && !matches!(extension, "jsonl" | "ndjson") && whole_objects <= 1 => FileFormat::Json,
         _ if (opens_object && first_is_whole) || (!opens_array && whole_objects * 3 > lines.len()) => FileFormat::Jsonl,
         "jsonl" | "ndjson" if !opens_array && lines.first().is_none_or(|line| line.trim() != "{") => FileFormat::Jsonl,
         _ if opens_array || opens_object || extension == "json" => FileFormat::Json,
-        _ if is_table(sample, text_fields, extension == "txt") => FileFormat::Csv,
+        _ if is_table(sample, wanted, extension == "txt") => FileFormat::Csv,
         _ => FileFormat::Text,
     }
 }
 
-fn is_table(sample: &str, text_fields: &[String], is_named_as_text: bool) -> bool {
+fn is_table(sample: &str, wanted: &Wanted, is_named_as_text: bool) -> bool {
     // Whoever names a field expects fields.
-    if text_fields != ["text"] && !is_named_as_text {
+    if matches!(wanted, Wanted::Numbers)
+        || (matches!(wanted, Wanted::Named(fields) if fields != &["text"]) && !is_named_as_text)
+    {
         return true;
     }
-    let header = find_header(sample, SEPARATORS, text_fields);
+    let header = find_header(sample, SEPARATORS, wanted);
     if header.is_some_and(|header| {
-        looks_like_names(&header.names) && (header.names.len() > 1 || (header.row == 0 && !is_named_as_text))
+        // Prose has a space after its commas, and may well say "review".
+        let is_plain = matches!(wanted, Wanted::Named(_)) || header.names.iter().any(|name| is_same_name(name, "text"));
+        let is_names = is_plain || header.names.iter().all(|name| !name.starts_with(' '));
+        is_names
+            && looks_like_names(&header.names)
+            && (header.names.len() > 1 || (header.rows == 1 && !is_named_as_text))
     }) {
         return true;
     }
     // A table without the text column must be refused, not read as prose.
     SEPARATORS.iter().any(|&separator| {
-        let rows = sample_rows(sample, separator);
+        let rows = first_rows(sample, separator);
         (0..rows.len().min(5)).any(|index| {
             let (names, rest) = (&rows[index], &rows[index + 1..]);
             let is_name = |name: &String| !name.starts_with(' ') && !name.contains(|c: char| c > '\u{2e7f}');

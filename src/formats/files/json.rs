@@ -1,50 +1,63 @@
-//! Cuts a JSON array, or a run of JSON values, into records without holding it all.
-//!
-//! Only brackets and quotes are followed, so one malformed value spoils no other.
+//! Cuts a JSON array, or a run of JSON values, into records without holding it all. `serde_json`
+//! finds where each value ends.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
-use super::record::{FileRecord, past_limit};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::record::{Content, FileRecord, too_long};
 use crate::encoding::Stream;
-use crate::mapping::Mapping;
-
-/// A value's line, and its bytes or why it has none.
-pub type JsonValue = (u64, Result<Vec<u8>, String>);
-
-pub fn review(mapping: &Mapping, (line, value): JsonValue) -> FileRecord {
-    let read = |bytes: &[u8]| match serde_json::from_slice::<String>(bytes) {
-        Ok(text) => mapping.plain_text(text.as_bytes()),
-        Err(_) => mapping.json(bytes),
-    };
-    value.map_or_else(|cause| FileRecord::bad(line, cause), |bytes| FileRecord::read(line, bytes, read))
-}
+use crate::json::{NOT_A_NUMBER, PRINTED_PYTHON};
 
 pub struct JsonValues {
     stream: Stream,
     limit: usize,
+    /// An array in an object is cut into parts of about this size.
+    part_bytes: usize,
     line: u64,
     is_in_array: bool,
+    /// What has been read of the present record.
+    taken: Vec<u8>,
+    /// How much of that leads up to an array that is still open.
+    head: Option<usize>,
+}
+
+impl Read for JsonValues {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (Some(slot), Some(byte)) = (buffer.first_mut(), self.peek()?) else { return Ok(0) };
+        if self.taken.len() >= self.limit {
+            return Err(io::Error::other(too_long(self.limit)));
+        }
+        *slot = byte;
+        self.taken.push(byte);
+        self.pass(byte);
+        Ok(1)
+    }
 }
 
 impl JsonValues {
-    pub fn new(stream: Stream, limit: usize) -> Self {
-        Self { stream, limit, line: 1, is_in_array: false }
+    pub fn new(stream: Stream, limit: usize, part_bytes: usize) -> Self {
+        Self { stream, limit, part_bytes, line: 1, is_in_array: false, taken: Vec::new(), head: None }
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
         Ok(self.stream.fill_buf()?.first().copied())
     }
 
-    fn take(&mut self, byte: u8) {
+    fn pass(&mut self, byte: u8) {
         self.line += u64::from(byte == b'\n');
         self.stream.consume(1);
     }
 
-    fn read(&mut self) -> io::Result<Option<JsonValue>> {
-        loop {
+    fn record(&mut self) -> io::Result<Option<FileRecord>> {
+        while self.head.is_none() {
             let Some(byte) = self.peek()? else {
-                let is_cut = std::mem::take(&mut self.is_in_array);
-                return Ok(is_cut.then(|| (self.line, Err("the file ends before its array is closed".to_owned()))));
+                return if self.is_in_array {
+                    Err(io::Error::other("the file ends before its array is closed"))
+                } else {
+                    Ok(None)
+                };
             };
             match byte {
                 b'[' if !self.is_in_array => self.is_in_array = true,
@@ -52,52 +65,70 @@ impl JsonValues {
                 b',' | b' ' | b'\t' | b'\r' | b'\n' => {}
                 _ => break,
             }
-            self.take(byte);
+            self.pass(byte);
         }
-        let line = self.line;
-        let bytes = self.value()?;
-        Ok(Some((line, if bytes.len() > self.limit { Err(past_limit(self.limit)) } else { Ok(bytes) })))
+        let (line, is_outer_object) =
+            (self.line, self.head.is_some() || (!self.is_in_array && self.peek()? == Some(b'{')));
+        let content = match is_outer_object {
+            true => self.object()?,
+            false => self.value().map(|()| Content::Json(std::mem::take(&mut self.taken)))?,
+        };
+        Ok(Some(FileRecord::at_line(line, content)))
     }
 
-    fn value(&mut self) -> io::Result<Vec<u8>> {
-        let (mut bytes, mut open) = (Vec::new(), Vec::new());
-        let (mut previous, mut is_in_string, mut is_escaped) = (0, false, false);
-        while let Some(byte) = self.peek()? {
-            let is_past_end = match open.last() {
-                None => !bytes.is_empty() && matches!(byte, b',' | b']' | b'\n'),
-                // These can only mean that it was never closed.
-                Some(b'{') => byte == b']' || (byte == b'{' && previous != b':'),
-                Some(_) => byte == b'{' && !matches!(previous, b'[' | b','),
-            };
-            if is_past_end && !is_in_string {
-                break;
+    /// Whoever parses the result checks the punctuation that this only copies.
+    fn object(&mut self) -> io::Result<Content> {
+        loop {
+            let byte = self.peek()?.ok_or_else(|| io::Error::other("the file ends before its object is closed"))?;
+            match (byte, self.head) {
+                (b'[', None) => self.head = Some(self.taken.len() + 1),
+                (b']', Some(_)) => self.head = None,
+                (b'}', None) => {
+                    return self.read_exact(&mut [0]).map(|()| Content::Json(std::mem::take(&mut self.taken)));
+                }
+                (b',', Some(head)) if self.taken.len() - head > self.part_bytes => {
+                    self.pass(byte);
+                    let part = [&self.taken[..], b"]}"].concat();
+                    self.taken.truncate(head);
+                    return Ok(Content::PartOfJson(part));
+                }
+                (b',' | b':' | b' ' | b'\t' | b'\r' | b'\n', _) => {}
+                _ if self.taken.is_empty() => {}
+                _ => {
+                    self.value()?;
+                    continue;
+                }
             }
-            self.take(byte);
-            if bytes.len() <= self.limit {
-                bytes.push(byte);
-            }
-            match byte {
-                _ if is_escaped => is_escaped = false,
-                b'\\' if is_in_string => is_escaped = true,
-                b'"' => is_in_string = !is_in_string,
-                // No string holds a raw newline, so a quote is missing on this line alone.
-                b'\n' => is_in_string = false,
-                _ if is_in_string => {}
-                b'{' | b'[' if open.len() < self.limit => open.push(byte),
-                b'}' | b']' if open.len() <= 1 => break,
-                b'}' | b']' => drop(open.pop()),
-                _ => {}
-            }
-            previous = if byte.is_ascii_whitespace() { previous } else { byte };
+            self.read_exact(&mut [0])?;
         }
-        Ok(bytes)
+    }
+
+    fn value(&mut self) -> io::Result<()> {
+        // Only the byte after a number shows its end, and `serde_json` would keep that byte.
+        if matches!(self.peek()?, Some(b'-' | b'0'..=b'9')) {
+            while self.peek()?.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte)) {
+                self.read_exact(&mut [0])?;
+            }
+            return Ok(());
+        }
+        let parsed = IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(&mut *self));
+        parsed.map(drop).map_err(|error| match self.taken.last() {
+            _ if error.is_io() => error.into(),
+            _ if error.is_eof() => io::Error::other("the file ends within a record"),
+            Some(b'N' | b'I') => io::Error::other(NOT_A_NUMBER),
+            Some(b'\'') => io::Error::other(PRINTED_PYTHON),
+            _ => io::Error::other(format!(
+                "not valid JSON: {}",
+                error.to_string().split(" at line").next().unwrap_or_default()
+            )),
+        })
     }
 }
 
 impl Iterator for JsonValues {
-    type Item = io::Result<JsonValue>;
+    type Item = io::Result<FileRecord>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
+        self.record().map_err(|error| io::Error::other(format!("line {}: {error}", self.line))).transpose()
     }
 }

@@ -1,14 +1,22 @@
 //! Streams reviews from files as people save them.
 
+mod csv;
 mod detect;
+mod header;
 mod json;
 mod lines;
+mod nested;
+mod parquet;
 mod reader;
 mod record;
+mod reviews;
 mod rows;
 mod sample;
-mod table;
+mod selection;
+mod source;
+mod workbook;
 
 pub use detect::FileFormat;
-pub use json::JsonValues;
-pub use reader::{Entries, Entry, FileReader, Problem};
+pub use reader::{Entries, FileReader, json_records};
+pub use reviews::{Choices, Entry, Problem};
+pub use selection::Selection;

@@ -20,6 +20,8 @@ pub struct Rows {
     /// The cells in a row, once the header is known.
     width: Option<usize>,
     unread: VecDeque<Line>,
+    /// Whether a quote has been seen to follow a backslash within a cell, as Spark writes it.
+    is_backslashed: bool,
 }
 
 enum Quoted {
@@ -31,7 +33,7 @@ enum Quoted {
 
 impl Rows {
     pub fn new(lines: Lines, separator: u8, width: Option<usize>) -> Self {
-        Self { lines, separator, width, unread: VecDeque::new() }
+        Self { lines, separator, width, unread: VecDeque::new(), is_backslashed: false }
     }
 
     fn next_line(&mut self) -> io::Result<Option<Line>> {
@@ -47,12 +49,15 @@ impl Rows {
         let mut used = vec![first];
         let mut cells = self.cells(&mut used)?;
         // Tab-separated files often quote nothing, and a review seldom holds a tab on every line.
-        let is_whole_row = |line: &Line| Some(line.bytes.split(|&byte| byte == b'\t').count()) == self.width;
+        let width = self.width;
+        let is_whole_row = |line: &Line| Some(line.bytes.split(|&byte| byte == b'\t').count()) == width;
         if self.separator == b'\t' && used.len() > 1 && used.iter().all(is_whole_row) {
             cells = None;
         }
         if cells.is_none() {
             used.drain(1..).rev().for_each(|line| self.unread.push_front(line));
+            let plain = || used[0].bytes.split(|&byte| byte == b'\t').map(<[u8]>::to_vec).collect();
+            cells = (self.separator == b'\t' && is_whole_row(&used[0])).then(plain);
         }
         Ok(Some(Row { line, cells: cells.ok_or_else(|| "a quote opens here and is never properly closed".to_owned()) }))
     }
@@ -98,11 +103,20 @@ impl Rows {
         }
     }
 
-    fn unquote(&self, bytes: &[u8], cell: &mut Vec<u8>) -> Quoted {
+    fn unquote(&mut self, bytes: &[u8], cell: &mut Vec<u8>) -> Quoted {
         let mut at = 0;
         while let Some(quote) = bytes[at..].iter().position(|&byte| byte == b'"') {
             cell.extend(&bytes[at..at + quote]);
             at += quote + 1;
+            let ends_cell = |at: usize| bytes.get(at).is_none_or(|&byte| byte == self.separator);
+            let is_doubled = bytes.get(at) == Some(&b'"') && !ends_cell(at + 1);
+            let backslashes = bytes[..at - 1].iter().rev().take_while(|&&byte| byte == b'\\').count();
+            if backslashes % 2 == 1 && (self.is_backslashed || !(ends_cell(at) || is_doubled)) {
+                self.is_backslashed = true;
+                cell.pop();
+                cell.push(b'"');
+                continue;
+            }
             if bytes.get(at) != Some(&b'"') {
                 at += bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
                 return if bytes.get(at).is_none_or(|&byte| byte == self.separator) {

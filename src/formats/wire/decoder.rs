@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use aspectd_core::review::Review;
 use serde_json::Value;
 
 use crate::avro::AvroSchema;
-use crate::bad_record::{BadRecord, Code};
-use crate::mapping::Mapping;
+use crate::bad_record::{BadRecord, Code, utf8};
+use crate::envelope::Attributes;
+use crate::mapping::{Change, Mapping};
+use crate::protobuf::ProtobufSchema;
 use crate::schema_registry::{RegistryError, SchemaId, SchemaRegistry};
-use crate::settings::InputFormat;
+use crate::settings::{Envelope, InputFormat};
+use crate::{envelope, exports, json};
 
 const NEEDS_REGISTRY: &str = "the record seems framed for a schema registry; set schema_registry.url";
 const MAX_CACHED_SCHEMAS: usize = 1000;
@@ -22,19 +24,36 @@ const UNKNOWN_SCHEMA_MEMORY: Duration = Duration::from_secs(5);
 pub struct Field<'a> {
     pub topic: &'a str,
     pub bytes: &'a [u8],
-    /// The header in which a producer may name the schema, in place of a prefix.
-    pub schema_header: Option<&'a [u8]>,
+    pub is_key: bool,
+    pub headers: &'a [(String, Option<Vec<u8>>)],
 }
 
 impl Field<'_> {
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().rfind(|(found, _)| found == name)?.1.as_deref()
+    }
+
+    /// A producer may name the schema in a header, in place of a prefix.
+    fn schema_header(&self) -> Option<(SchemaId, &[u8])> {
+        SchemaId::split(self.header(if self.is_key { "__key_schema_id" } else { "__value_schema_id" })?)
+    }
+
     fn framing(&self) -> Option<(SchemaId, &[u8])> {
-        let in_header = self.schema_header.and_then(SchemaId::split).map(|(id, _)| (id, self.bytes));
+        let in_header = self.schema_header().map(|(id, _)| (id, self.bytes));
         in_header.or_else(|| SchemaId::split(self.bytes).filter(|(id, _)| matches!(id, SchemaId::Number(_))))
+    }
+
+    /// In CloudEvents' binary mode the value is the data itself.
+    fn cloud_event(&self) -> Option<Attributes> {
+        let text = |name| Some(String::from_utf8_lossy(self.header(name)?).into_owned());
+        self.header("ce_specversion")?;
+        Some(Attributes { kind: text("ce_type"), time: text("ce_time"), content_type: text("content-type") })
     }
 }
 
 enum WriterSchema {
     Avro(Box<AvroSchema>),
+    Protobuf(ProtobufSchema),
     Json,
     Unusable(BadRecord, Instant),
 }
@@ -55,46 +74,83 @@ impl Decoder {
     }
 
     /// The outer error is the registry's, and says nothing about the record: try again.
-    pub fn decode(&mut self, value: Field) -> Result<Result<Review, BadRecord>, RegistryError> {
-        let unframed = |message| Err(Code::InvalidFraming.because(message));
-        Ok(match (self.mapping.0.format, value.framing(), &mut self.schemas) {
-            (InputFormat::Text, ..) => self.mapping.plain_text(value.bytes),
-            (_, Some((id, payload)), Some(schemas)) => match schemas.get(format!("{}-value", value.topic), id)? {
-                WriterSchema::Avro(schema) => schema.decode(payload).and_then(|record| self.mapping.value(&record)),
-                WriterSchema::Json => self.mapping.json(payload),
-                WriterSchema::Unusable(reason, _) => Err(reason.clone()),
-            },
-            (_, Some(_), None) if value.schema_header.is_none() => unframed(NEEDS_REGISTRY),
-            (InputFormat::Json, ..) => self.mapping.json(value.bytes),
-            _ => unframed("the record does not start with a zero byte and a schema's id"),
+    pub fn decode(&mut self, value: Field) -> Result<Result<Change, BadRecord>, RegistryError> {
+        let (format, is_framed) = (self.mapping.0.format, value.framing().is_some());
+        let attributes = value.cloud_event().filter(|_| self.mapping.0.envelope == Some(Envelope::Cloudevents));
+        if format == InputFormat::Text {
+            return Ok(self.mapping.plain_text(value.bytes).map(Change::Review));
+        }
+        if format != InputFormat::Json && !is_framed {
+            return Ok(Err(
+                Code::InvalidFraming.because("the record does not start with a zero byte and a schema's id")
+            ));
+        }
+        Ok(match attributes {
+            Some(attributes) => {
+                let data =
+                    if is_framed { self.parsed(value)?.map(|(_, json)| json.into()) } else { Ok(value.bytes.to_vec()) };
+                data.and_then(|data| self.mapping.content(attributes.content(&data)?, &attributes))
+            }
+            None => self.parsed(value)?.and_then(|(record, json)| self.mapping.change(&record, &json)),
         })
     }
 
     /// The value as it is, with no field picked out. Its errors are those of `decode`.
     pub fn fields(&mut self, value: Field) -> Result<Result<Value, BadRecord>, RegistryError> {
-        let json = |bytes| serde_json::from_slice(bytes).map_err(|_| Code::InvalidJson.because("not valid JSON"));
-        Ok(match (value.framing(), &mut self.schemas) {
-            (Some((id, payload)), Some(schemas)) => match schemas.get(format!("{}-value", value.topic), id)? {
-                WriterSchema::Avro(schema) => schema.decode(payload),
+        Ok(self.parsed(value)?.map(|(record, _)| record))
+    }
+
+    /// Which fields of this value the settings take, and which they would pass over that a file's reader takes.
+    pub fn describe(&mut self, value: Field) -> Result<[String; 2], RegistryError> {
+        let Ok((mut record, json)) = self.parsed(value)? else {
+            return Ok(["all of each as its text".to_owned(), String::new()]);
+        };
+        let settings = &self.mapping.0;
+        if let Some(Ok((envelope::Content::Json(inner), _))) =
+            settings.envelope.map(|it| envelope::open(it, &record, &json))
+        {
+            record = json::parse(&inner).map_or(record, |(inner, _)| inner);
+        }
+        let has = |path: &str| json::lookup(&record, path).is_some();
+        let taken = exports::describe(settings, has);
+        let likely = exports::recognise(settings, true, &exports::paths(&record));
+        let unused = |likely| exports::describe(&likely, |path| has(path) && !taken.contains(&format!("{path:?}")));
+        let unused = likely.map(unused).unwrap_or_default();
+        Ok([taken, unused])
+    }
+
+    /// The record, and its JSON.
+    fn parsed(&mut self, field: Field) -> Result<Result<(Value, String), BadRecord>, RegistryError> {
+        let json = |bytes| json::parse(&utf8(bytes)?);
+        let with_json = |record: Value| {
+            let json = record.to_string();
+            (record, json)
+        };
+        let subject = || format!("{}-{}", field.topic, if field.is_key { "key" } else { "value" });
+        let indexes = field.schema_header().map(|(_, indexes)| indexes);
+        Ok(match (field.framing(), &mut self.schemas) {
+            (Some((id, payload)), Some(schemas)) => match schemas.get(subject(), id)? {
+                WriterSchema::Avro(schema) => schema.decode(payload).map(with_json),
+                WriterSchema::Protobuf(schema) => schema.decode(indexes, payload).map(with_json),
                 WriterSchema::Json => json(payload),
                 WriterSchema::Unusable(reason, _) => Err(reason.clone()),
             },
-            (Some(_), None) if value.schema_header.is_none() => Err(Code::InvalidFraming.because(NEEDS_REGISTRY)),
-            _ => json(value.bytes),
+            (Some(_), None) if indexes.is_none() => Err(Code::InvalidFraming.because(NEEDS_REGISTRY)),
+            _ => json(field.bytes),
         })
     }
 
     /// The key as a review's id: what its schema makes of it, else its text, else its bytes in hexadecimal.
     pub fn id(&mut self, key: Field) -> Result<String, RegistryError> {
         // A 64-bit number starts with zeros too, and two of them must never become one id.
-        let framing = key.framing().filter(|_| key.schema_header.is_some() || key.bytes.len() != size_of::<i64>());
-        let decoded = match (framing, &mut self.schemas) {
-            (Some((id, payload)), Some(schemas)) => match schemas.get(format!("{}-key", key.topic), id)? {
-                WriterSchema::Avro(schema) => schema.decode(payload).ok(),
-                WriterSchema::Json => serde_json::from_slice(payload).ok(),
-                WriterSchema::Unusable(..) => None,
-            },
-            _ => None,
+        let is_framed =
+            key.schema_header().is_some() || (key.framing().is_some() && key.bytes.len() != size_of::<i64>());
+        let decoded = match is_framed && self.schemas.is_some() {
+            true => self.fields(key)?.ok(),
+            false => {
+                let wrapped = self.mapping.0.envelope.and_then(|_| serde_json::from_slice::<Value>(key.bytes).ok());
+                wrapped.and_then(|key| key.get("schema").and(key.get("payload")).cloned())
+            }
         };
         Ok(match decoded {
             Some(Value::String(text)) => text,
@@ -135,16 +191,22 @@ impl Schemas {
             }
             other => other?,
         };
-        Ok(match registered.schema_type.as_deref() {
-            None | Some("AVRO") => match self.registry.dependencies(&registered) {
-                Err(RegistryError::NotFound) => unusable("refers to a schema that is not in the registry"),
-                dependencies => match AvroSchema::for_reading(&registered.schema, &dependencies?) {
-                    Ok(schema) => WriterSchema::Avro(Box::new(schema)),
-                    Err(error) => unusable(&format!("is not valid Avro: {error}")),
-                },
-            },
-            Some("JSON") => WriterSchema::Json,
-            Some(other) => unusable(&format!("is {other}, and only Avro and JSON are read")),
-        })
+        let kind = registered.schema_type.as_deref().unwrap_or("AVRO");
+        if kind == "JSON" {
+            return Ok(WriterSchema::Json);
+        }
+        let dependencies = match self.registry.dependencies(&registered) {
+            Err(RegistryError::NotFound) => return Ok(unusable("refers to a schema that is not in the registry")),
+            other => other?,
+        };
+        let parsed = match kind {
+            "AVRO" => {
+                let dependencies = Vec::from_iter(dependencies.into_iter().map(|(_, schema)| schema));
+                AvroSchema::for_reading(&registered.schema, &dependencies).map(|it| WriterSchema::Avro(Box::new(it)))
+            }
+            "PROTOBUF" => ProtobufSchema::parse(&registered.schema, dependencies).map(WriterSchema::Protobuf),
+            _ => return Ok(unusable(&format!("is {kind}, and only Avro, JSON and Protobuf are read"))),
+        };
+        Ok(parsed.unwrap_or_else(|error| unusable(&format!("is not valid {kind}: {error}"))))
     }
 }

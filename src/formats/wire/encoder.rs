@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::avro::AvroSchema;
+use crate::protobuf::{self, ProtobufSchema};
 use crate::schema_registry::{RegistryError, SchemaRegistry};
 use crate::schemas;
 use crate::settings::{EventKind, OutputFormat, OutputSettings};
@@ -14,26 +15,36 @@ pub struct Encoder {
     events: EventKind,
     with_implicit: bool,
     frame: Vec<u8>,
-    avro: Option<AvroSchema>,
+    binary: Option<Binary>,
+}
+
+enum Binary {
+    Avro(Box<AvroSchema>),
+    Protobuf(ProtobufSchema),
 }
 
 impl Encoder {
     pub fn json(output: &OutputSettings) -> Self {
-        Self { events: output.events, with_implicit: output.implicit_events, frame: Vec::new(), avro: None }
+        Self { events: output.events, with_implicit: output.implicit_events, frame: Vec::new(), binary: None }
     }
 
     /// Registers the event's schema under `<topic>-value`, if the format is a framed one.
     pub fn new(output: &OutputSettings, registry: Option<&SchemaRegistry>) -> Result<Self> {
         let (schema, schema_type) = match output.format {
             OutputFormat::Json => return Ok(Self::json(output)),
-            OutputFormat::Avro => (schemas::avro_schema(output.events), "AVRO"),
-            OutputFormat::JsonSchema => (schemas::json_schema(output.events), "JSON"),
+            OutputFormat::Avro => (schemas::avro_schema(output.events).to_string(), "AVRO"),
+            OutputFormat::JsonSchema => (schemas::json_schema(output.events).to_string(), "JSON"),
+            OutputFormat::Protobuf => (protobuf::EVENTS.to_owned(), "PROTOBUF"),
         };
         let registry = registry.context("schema_registry.url is not set")?;
         let (id, schema) = register(registry, &format!("{}-value", output.topic), &schema, schema_type)?;
         Ok(Self {
             frame: [0].into_iter().chain(id.to_be_bytes()).collect(),
-            avro: (output.format == OutputFormat::Avro).then(|| AvroSchema::parse(&schema, &[])).transpose()?,
+            binary: match output.format {
+                OutputFormat::Avro => Some(Binary::Avro(Box::new(AvroSchema::parse(&schema, &[])?))),
+                OutputFormat::Protobuf => Some(Binary::Protobuf(ProtobufSchema::parse(&schema, Vec::new())?)),
+                OutputFormat::Json | OutputFormat::JsonSchema => None,
+            },
             ..Self::json(output)
         })
     }
@@ -56,14 +67,17 @@ impl Encoder {
 
     fn encode_one(&self, event: &impl Serialize) -> Result<Vec<u8>> {
         let mut bytes = self.frame.clone();
-        let Some(schema) = &self.avro else {
+        let Some(binary) = &self.binary else {
             serde_json::to_writer(&mut bytes, event)?;
             return Ok(bytes);
         };
-        // Avro has no type for any JSON at all.
+        // Neither has a type for any JSON at all.
         let mut fields = serde_json::to_value(event)?;
         fields["meta"] = fields["meta"].to_string().into();
-        schema.encode(fields, &mut bytes)?;
+        match binary {
+            Binary::Avro(schema) => schema.encode(fields, &mut bytes)?,
+            Binary::Protobuf(schema) => schema.encode(schemas::name(self.events), fields, &mut bytes)?,
+        }
         Ok(bytes)
     }
 }
@@ -73,22 +87,27 @@ impl Encoder {
 fn register(
     registry: &SchemaRegistry,
     subject: &str,
-    schema: &Value,
+    schema: &str,
     kind: &str,
 ) -> Result<(u32, String), RegistryError> {
-    let refusal = match registry.register(subject, &schema.to_string(), kind) {
+    let refusal = match registry.register(subject, schema, kind) {
         Err(refusal @ RegistryError::Refused(_)) => refusal,
-        settled => return Ok((settled?, schema.to_string())),
+        settled => return Ok((settled?, schema.to_owned())),
     };
-    let is_same_event = |(_, earlier): &(u32, String)| {
-        let earlier: Value = serde_json::from_str(earlier).unwrap_or_default();
-        ["title", "name"].iter().all(|key| earlier[key] == schema[key])
+    let names =
+        |schema: &str| serde_json::from_str(schema).ok().map(|it: Value| [it["title"].clone(), it["name"].clone()]);
+    let is_same_event = |(_, earlier): &(u32, String)| match names(schema) {
+        Some(own) => names(earlier) == Some(own),
+        None => earlier.contains("package aspectd;"),
     };
     let earlier = match registry.latest(subject) {
         Err(outage @ RegistryError::Unreachable(_)) => return Err(outage),
         latest => latest.ok().filter(is_same_event),
     };
     let Some(earlier) = earlier else { return Err(refusal) };
-    tracing::warn!(subject, "events keep the schema that is registered, so Avro ones lack any newer field: {refusal}");
+    tracing::warn!(
+        subject,
+        "events keep the schema that is registered, so Avro and Protobuf ones lack any newer field: {refusal}"
+    );
     Ok(earlier)
 }

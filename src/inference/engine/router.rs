@@ -36,9 +36,8 @@ impl Router {
         let matches = |(route, _): &&(Route, Intake)| {
             (route.topics.is_empty() || route.topics.iter().any(|named| topic == Some(named)))
                 && (route.languages.is_empty() || {
-                    let given = review.lang.get_or_insert_with(|| language::detect(&review.text).to_owned());
-                    let lang = language::known_or_detected(Some(given), &review.text);
-                    route.primary_languages().any(|named| named == language::primary(lang))
+                    let lang = language::primary(language::of(review));
+                    route.primary_languages().any(|named| named == lang)
                 })
         };
         self.routes.iter().find(matches).map_or(&self.default, |(_, intake)| intake)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use aspectd_core::review::{Analysis, Findings, Lease, Review};
-use aspectd_core::text::{Passage, language};
+use aspectd_core::text::{Passage, answers, language};
 use parking_lot::Mutex;
 
 use crate::model::{Input, Model, Output};
@@ -53,22 +53,22 @@ pub struct TaskWindow {
 }
 
 impl Request {
-    pub fn into_windows(self, model: &Model) -> Vec<TaskWindow> {
+    pub fn into_windows(mut self, model: &Model) -> Vec<TaskWindow> {
         if !self.lease.is_held() {
             (self.reply)(Err(EngineError::Review("nobody waits for it any more".to_owned())));
             return Vec::new();
         }
-        let Review { text, lang, .. } = &self.review;
+        let lang = language::of(&mut self.review).to_owned();
+        let text = &self.review.text;
         // A text that broke the tokenizer would break it again after every restart.
         let Ok(Ok(passages)) = catch_unwind(AssertUnwindSafe(|| model.passages(text))) else {
             (self.reply)(Err(EngineError::Review("the tokenizer failed on this text".to_owned())));
             return Vec::new();
         };
-        let lang = model.network.reads_language().then(|| language::known_or_detected(lang.as_deref(), text));
         let (shared, mut windows) = (Arc::new(Mutex::new(None)), Vec::new());
         for (part, passage) in passages.iter().enumerate() {
             windows.extend(passage.windows.iter().enumerate().map(|(window, place)| {
-                let input = model.network.input(&passage.tokens[place.reads.clone()], lang);
+                let input = model.network.input(&passage.tokens[place.reads.clone()], Some(&lang));
                 TaskWindow { input, submitted: None, task: shared.clone(), part, window }
             }));
         }
@@ -115,7 +115,8 @@ impl Task {
     fn finish(self, model: &Model) {
         let (Request { review, reply, .. }, mut found) = (self.request, Findings::default());
         self.parts.into_iter().for_each(|part| found.append(part.found));
-        let lang = review.lang.clone().unwrap_or_else(|| language::detect(&review.text).to_owned());
+        answers::settle(&review, &mut found);
+        let lang = review.lang.clone().unwrap_or_default();
         reply(Ok((review, Analysis { found, lang, model: model.manifest.version.clone() })));
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use aspectd_core::review::{Review, ReviewEvent};
+use aspectd_core::review::{Polarity, Review, ReviewEvent};
 use aspectd_formats::files::{Entries, Problem};
 use aspectd_kafka::{Record, StreamSettings, header};
 use rdkafka::config::RDKafkaLogLevel;
@@ -78,8 +78,17 @@ impl Audience {
     }
 
     fn send(&mut self, place: String, review: Review) {
-        let Review { id, text, lang, timestamp, meta } = review;
-        let value = json!({"id": id, "text": text, "lang": lang, "timestamp": timestamp, "meta": meta}).to_string();
+        let Review { id, text, lang, timestamp, meta, answers } = review;
+        // The answers end the text, the liked ones first, so the daemon joins these three into the same text.
+        let part = |wanted| {
+            let parts = answers.iter().filter(|(_, polarity)| *polarity == wanted).map(|(span, _)| span.of(&text));
+            Vec::from_iter(parts).join("\n")
+        };
+        let own = answers.first().map_or(&*text, |(span, _)| &text[..span.start.saturating_sub(1)]);
+        let value =
+            json!({"id": id, "text": own, "liked": part(Polarity::Positive), "disliked": part(Polarity::Negative),
+            "lang": lang, "timestamp": timestamp, "meta": meta})
+            .to_string();
         if let Err((error, _)) = self.producer.send(BaseRecord::<(), _>::to(&self.topic).payload(&value)) {
             return self.complain(&format!("{place}: {error}"));
         }

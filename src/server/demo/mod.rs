@@ -54,6 +54,7 @@ fn on_embedded_broker(given: DaemonSettings, address: String, serves: bool) -> D
     let mut stream = StreamSettings::default();
     stream.kafka.brokers = vec![address];
     (stream.input.max_chars, stream.input.max_failure_share) = (given.stream.input.max_chars, 1.0);
+    (stream.input.liked_fields, stream.input.disliked_fields) = (vec!["liked".to_owned()], vec!["disliked".to_owned()]);
     stream.output.offset_unit = OffsetUnit::Utf8;
     // The embedded broker cannot describe its topics, and makes a classic group wait to join.
     stream.output.max_message_bytes = Some(2 << 20);

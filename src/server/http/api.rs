@@ -164,7 +164,9 @@ impl Api {
 
     /// The reviews, and whether they came as an array.
     fn parse(&self, body: &[u8]) -> Result<(Vec<(Origin, Review)>, bool), Refusal> {
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let body = aspectd_formats::utf8(body)
+            .map_err(|bad| Refusal::new(StatusCode::BAD_REQUEST, "invalid_json", bad.message))?;
+        let body = body.as_bytes();
         let is_array = body.trim_ascii_start().starts_with(b"[");
         let records: Result<Vec<&RawValue>, _> =
             if is_array { serde_json::from_slice(body) } else { serde_json::from_slice(body).map(|one| vec![one]) };

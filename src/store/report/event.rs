@@ -28,7 +28,7 @@ pub struct Event {
 impl Event {
     /// `None` for an opinion with no target, which is not counted. An error never quotes the event.
     pub fn parse(mut fields: Value) -> Result<Option<Self>> {
-        // An Avro event holds it as text.
+        // An Avro or Protobuf event holds it as text.
         if let Some(meta) = fields["meta"].as_str().and_then(|meta| serde_json::from_str(meta).ok()) {
             fields["meta"] = meta;
         }

@@ -7,14 +7,11 @@ mod spool;
 mod table;
 mod timeline;
 
-use std::fs::File;
-use std::io;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Result, ensure};
 use aspectd_core::taxonomy::Taxonomy;
-use aspectd_formats::encoding::as_utf8;
-use aspectd_formats::files::JsonValues;
+use aspectd_formats::files::json_records;
 use aspectd_system::files;
 use serde_json::Value;
 
@@ -23,7 +20,6 @@ use event::Event;
 use spool::Spool;
 
 const ERRORS_SHOWN: u64 = 20;
-const LARGEST_EVENT_BYTES: usize = 64 << 20;
 
 pub struct Report {
     spool: Spool,
@@ -36,19 +32,12 @@ impl Report {
     }
 
     pub fn add_file(&mut self, file: &Path) -> Result<()> {
-        let input =
-            if file == Path::new("-") { as_utf8(io::stdin(), None)? } else { as_utf8(File::open(file)?, None)? };
         let mut tombstones = 0;
-        for value in JsonValues::new(input, LARGEST_EVENT_BYTES) {
-            let (line, value) = value?;
-            let parse = |json: Vec<u8>| {
-                serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json))
-                    .context("not valid JSON")
-            };
-            match value.map_err(Error::msg).and_then(parse) {
+        for record in json_records(file)? {
+            match record? {
                 // This is how Kafka's console consumer prints one.
-                Ok(Value::Null) => tombstones += 1,
-                fields => self.add(None, fields, || format!("{}: line {line}", file.display()))?,
+                (_, Ok(Value::Null)) => tombstones += 1,
+                (place, fields) => self.add(None, fields, || format!("{}: {place}", file.display()))?,
             }
         }
         if tombstones > 0 {

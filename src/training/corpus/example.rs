@@ -26,6 +26,8 @@ pub struct Example {
     pub labels: Vec<Aspect>,
     /// Each label's opinion words. A label that is no key here has not been looked at for them.
     pub opinions: BTreeMap<(ByteSpan, Polarity), Vec<ByteSpan>>,
+    /// What the set calls each label, as in `FOOD#QUALITY`. Nothing is trained on these.
+    pub categories: BTreeMap<(ByteSpan, Polarity), Vec<String>>,
     /// `None` where nobody has looked for opinions that name no target.
     pub implicit: Option<Vec<Aspect>>,
     pub matching: Matching,
@@ -50,6 +52,20 @@ impl From<Review> for Example {
 impl Example {
     pub fn language(&self) -> &str {
         self.lang.as_deref().unwrap_or(UNDETERMINED)
+    }
+
+    pub fn review(&self) -> Review {
+        Review { id: self.id.clone(), lang: self.lang.clone(), ..Review::from_text(&self.text) }
+    }
+
+    pub fn categories_of(&self, label: &Aspect) -> &[String] {
+        self.categories.get(&(label.span, label.polarity)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn add_category(&mut self, span: Option<ByteSpan>, polarity: Polarity, category: Option<&str>) {
+        let Some((span, category)) = span.zip(category.filter(|name| !["", "NULL"].contains(name))) else { return };
+        let known = self.categories.entry((span, polarity)).or_default();
+        known.extend((!known.iter().any(|name| name == category)).then(|| category.to_owned()));
     }
 
     pub fn opinions_of(&self, label: &Aspect) -> Option<&[ByteSpan]> {

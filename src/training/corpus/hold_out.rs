@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use aspectd_core::checksum;
 use aspectd_core::text::plain_sentences;
 
 use super::Example;
@@ -36,6 +37,22 @@ impl HoldOut {
 pub fn likeness(text: &str) -> String {
     let plain = html_escape::decode_html_entities(text).to_lowercase();
     plain.chars().filter(|character| character.is_alphanumeric()).collect()
+}
+
+/// A text's place in a random order. Like texts have the same.
+pub fn lot(text: &str, seed: u64) -> String {
+    checksum(format!("{seed} {}", likeness(text)))
+}
+
+/// So many different texts at random, and the rest without any that shares a sentence with those.
+pub fn split(examples: Vec<Example>, count: usize, seed: u64) -> (Vec<Example>, Vec<Example>) {
+    let mut drawn = examples.clone();
+    drawn.sort_by_cached_key(|example| lot(&example.text, seed));
+    drawn.dedup_by_key(|example| likeness(&example.text));
+    drawn.truncate(count);
+    let mut held = HoldOut::default();
+    held.extend(&drawn);
+    (drawn, examples.into_iter().filter(|example| !held.overlaps(example)).collect())
 }
 
 fn texts(example: &Example) -> impl Iterator<Item = String> {

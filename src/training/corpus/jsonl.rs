@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use aspectd_core::review::{Aspect, ByteSpan, OffsetCounter, OffsetUnit, Polarity};
 use aspectd_core::text::language;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::example::{Example, span_of_code_points};
@@ -22,6 +23,8 @@ struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     lang: Option<String>,
     text: String,
+    #[serde(default, skip_serializing)]
+    offset_unit: OffsetUnit,
     aspects: Vec<RecordAspect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     implicit: Option<Vec<RecordAspect>>,
@@ -34,6 +37,9 @@ struct RecordAspect {
     #[serde(flatten)]
     place: Place,
     polarity: String,
+    /// A name, or a list where a set gives one label several.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    category: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     opinions: Option<Vec<Place>>,
     /// The start and end, in `translation_of`, of the term that this one translates.
@@ -58,14 +64,14 @@ pub fn parse_line(line: &str) -> Result<Example> {
     let schema = record.schema.as_deref().unwrap_or(SCHEMA);
     ensure!(schema == SCHEMA, "the schema is {schema}, and this release reads {SCHEMA}");
     let read = |aspects: &[RecordAspect], name: &str| -> Result<Vec<Aspect>> {
-        let numbered = |(number, aspect)| label(&record.text, aspect).with_context(|| format!("{name} {number}"));
+        let numbered = |(number, aspect)| label(&record, aspect).with_context(|| format!("{name} {number}"));
         (1..).zip(aspects).map(numbered).collect()
     };
     let labels = read(&record.aspects, "aspect")?;
     let mut opinions = BTreeMap::<_, Vec<_>>::new();
     for ((number, label), aspect) in (1..).zip(&labels).zip(&record.aspects) {
         let Some(places) = &aspect.opinions else { continue };
-        let words = places.iter().map(|place| place.span(&record.text)).collect::<Result<Vec<_>>>();
+        let words = places.iter().map(|place| place.span(&record)).collect::<Result<Vec<_>>>();
         opinions
             .entry((label.span, label.polarity))
             .or_default()
@@ -76,6 +82,13 @@ pub fn parse_line(line: &str) -> Result<Example> {
         let (start, end) = aspect.original?;
         Some((label.span, span_of_code_points(record.translation_of.as_deref()?, start, end)?))
     };
+    let written = record.aspects.iter().chain(record.implicit.iter().flatten());
+    let mut example = Example::default();
+    for (label, RecordAspect { category, .. }) in labels.iter().chain(implicit.iter().flatten()).zip(written) {
+        for name in category.as_array().map_or(std::slice::from_ref(category), Vec::as_slice) {
+            example.add_category(Some(label.span), label.polarity, name.as_str());
+        }
+    }
     Ok(Example {
         original_spans: labels.iter().zip(&record.aspects).filter_map(original_span).collect(),
         labels,
@@ -88,13 +101,13 @@ pub fn parse_line(line: &str) -> Result<Example> {
             .filter(|id: &String| !id.trim().is_empty()),
         lang: record.lang.map(|typed| language::tag(&typed).unwrap_or(typed)),
         text: record.text,
-        ..Example::default()
+        ..example
     })
 }
 
-fn label(text: &str, aspect: &RecordAspect) -> Result<Aspect> {
+fn label(record: &Record, aspect: &RecordAspect) -> Result<Aspect> {
     let polarity = Polarity::parse(&aspect.polarity).context("the polarity must be positive, negative or neutral")?;
-    Ok(Aspect::label(aspect.place.span(text)?, polarity))
+    Ok(Aspect::label(aspect.place.span(record)?, polarity))
 }
 
 impl Place {
@@ -103,11 +116,18 @@ impl Place {
         Self { term: Some(span.of(text).to_owned()), start: Some(start), end: Some(end) }
     }
 
-    fn span(&self, text: &str) -> Result<ByteSpan> {
+    fn span(&self, Record { text, offset_unit, .. }: &Record) -> Result<ByteSpan> {
         Ok(match (self.start, self.end, self.term.as_deref()) {
             (Some(start), Some(end), term) => {
-                let span = span_of_code_points(text, start, end)
-                    .with_context(|| format!("{start} to {end} is not a span of the text"))?;
+                let (span, as_utf16) =
+                    (span_in(*offset_unit, text, start, end), span_in(OffsetUnit::Utf16, text, start, end));
+                let fits =
+                    |span: ByteSpan| term.map_or_else(|| is_whole_words(text, span), |term| term == span.of(text));
+                ensure!(
+                    span.is_some_and(fits) || !as_utf16.is_some_and(fits),
+                    "{start} to {end} cuts a word, and fits if counted in UTF-16; say so with \"offset_unit\": \"utf16\""
+                );
+                let span = span.with_context(|| format!("{start} to {end} is not a span of the text"))?;
                 ensure!(
                     term.is_none_or(|term| term == span.of(text)),
                     "the term is not the text from {start} to {end}; offsets count code points"
@@ -124,6 +144,21 @@ impl Place {
     }
 }
 
+fn span_in(unit: OffsetUnit, text: &str, start: usize, end: usize) -> Option<ByteSpan> {
+    let edge = |wanted| {
+        let mut counter = OffsetCounter::new(text, unit);
+        text.char_indices().map(|(at, _)| at).chain([text.len()]).find(|&at| counter.convert(at) == wanted)
+    };
+    Some(ByteSpan::new(edge(start)?, edge(end)?)).filter(|_| start < end)
+}
+
+/// Only scripts with capitals show where their words end.
+fn is_whole_words(text: &str, span: ByteSpan) -> bool {
+    let is_cased = |letter: char| letter.is_lowercase() || letter.is_uppercase();
+    let cuts = |at: usize| text[..at].ends_with(is_cased) && text[at..].starts_with(is_cased);
+    !cuts(span.start) && !cuts(span.end) && span.of(text).trim() == span.of(text)
+}
+
 fn in_code_points(text: &str, span: ByteSpan) -> (usize, usize) {
     let mut offsets = OffsetCounter::new(text, OffsetUnit::Codepoint);
     (offsets.convert(span.start), offsets.convert(span.end))
@@ -136,6 +171,11 @@ pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
         RecordAspect {
             place: place(&label.span),
             polarity: label.polarity.name().to_owned(),
+            category: match example.categories_of(label) {
+                [] => Value::Null,
+                [name] => name.as_str().into(),
+                names => names.into(),
+            },
             opinions: example.opinions_of(label).map(|words| words.iter().map(place).collect()),
             original: original.map(|(text, &span)| in_code_points(text, span)),
         }
@@ -145,6 +185,7 @@ pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
         id: example.id.as_ref().map(to_raw_value).transpose()?,
         lang: example.lang.clone(),
         text: example.text.clone(),
+        offset_unit: OffsetUnit::Codepoint,
         aspects: example.labels.iter().map(aspect).collect(),
         implicit: example.implicit.as_ref().map(|implicit| implicit.iter().map(aspect).collect()),
         translation_of: example.translation_of.clone(),

@@ -33,7 +33,7 @@ fn english_file(path: &Path) -> Option<String> {
 fn parse_line(line: &str) -> Result<Example> {
     let (text, triples) = line.rsplit_once("####").context("no #### between the text and its labels")?;
     let mut example = Example { text: text.to_owned(), matching: Matching::Terms, ..Example::default() };
-    for (term, spelling) in terms_and_polarities(triples) {
+    for [term, category, spelling] in read_triples(triples) {
         if term.eq_ignore_ascii_case("null") || spelling == "conflict" {
             continue;
         }
@@ -46,7 +46,10 @@ fn parse_line(line: &str) -> Result<Example> {
         let is_free =
             |span: &&ByteSpan| example.labels.iter().all(|label| label.span != **span || label.polarity == polarity);
         match places.iter().find(is_free).or(places.first()) {
-            Some(&span) => example.labels.push(Aspect::label(span, polarity)),
+            Some(&span) => {
+                example.labels.push(Aspect::label(span, polarity));
+                example.add_category(Some(span), polarity, Some(&category));
+            }
             None => example.lost_labels += 1,
         }
     }
@@ -54,33 +57,39 @@ fn parse_line(line: &str) -> Result<Example> {
 }
 
 /// A triple that cannot be read comes back empty.
-fn terms_and_polarities(triples: &str) -> Vec<(String, String)> {
+fn read_triples(triples: &str) -> Vec<[String; 3]> {
     if let Ok(triples) = serde_json::from_str::<Vec<[String; 3]>>(triples) {
-        return triples.into_iter().map(|[term, _, spelling]| (term.trim().to_owned(), spelling)).collect();
+        return triples
+            .into_iter()
+            .map(|[term, category, spelling]| [term.trim().to_owned(), category, spelling])
+            .collect();
     }
     let triples = triples.split("']").filter(|triple| triple.contains(char::is_alphanumeric));
-    triples.map(|triple| term_and_polarity(triple).unwrap_or_default()).collect()
+    triples.map(|triple| read_triple(triple).unwrap_or_default()).collect()
 }
 
 /// The labels look like Python, but 862 lines of the set leave quotes unescaped or brackets
 /// unmatched, so each triple is read from its right, where the fields are plain.
-fn term_and_polarity(triple: &str) -> Option<(String, String)> {
+fn read_triple(triple: &str) -> Option<[String; 3]> {
     let (rest, spelling) = triple.rsplit_once('\'')?;
-    let (term, _category) = rest.trim_end().strip_suffix(',')?.rsplit_once(',')?;
+    let (term, category) = rest.trim_end().strip_suffix(',')?.rsplit_once(',')?;
     let term = term
         .trim_start_matches([',', ' ', '[', ']'])
         .trim_end()
         .strip_prefix(['\'', '"'])?
         .strip_suffix(['\'', '"'])?;
-    Some((term.trim().replace("\\'", "'").replace("\\\\", "\\"), spelling.to_owned()))
+    let category = category.trim_matches([' ', '\'', '"']).to_owned();
+    Some([term.trim().replace("\\'", "'").replace("\\\\", "\\"), category, spelling.to_owned()])
 }
 
-/// Categories are not kept, so each is written as `NULL`.
 pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
     let one_line = |text: &str| text.replace(['\r', '\n'], " ");
     let triple = |label: &Aspect| {
         let term = one_line(label.span.of(&example.text)).replace('\\', "\\\\").replace('\'', "\\'");
-        format!("['{term}', 'NULL', '{}']", label.polarity.name())
+        let categories = example.categories_of(label);
+        let names = categories.iter().map(|name| one_line(name).replace(['\'', ','], " "));
+        let triple = |category| format!("['{term}', '{category}', '{}']", label.polarity.name());
+        Vec::from_iter(names.chain(categories.is_empty().then(|| "NULL".to_owned())).map(triple)).join(", ")
     };
     Ok(writeln!(
         out,

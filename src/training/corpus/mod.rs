@@ -11,13 +11,15 @@ mod mabsa;
 mod quads;
 mod read;
 mod semeval;
+mod sheet;
 mod structured;
+mod tools;
 mod triplets;
 mod words;
 mod write;
 
 pub use example::{Example, Matching};
-pub use hold_out::{HoldOut, likeness};
-pub use jsonl::parse_line;
+pub use hold_out::{HoldOut, likeness, lot, split};
+pub use jsonl::{parse_line, write as write_line};
 pub use read::{find, is_labelled, read, read_all, read_complete, read_reviews};
-pub use write::{LabelledFormat, save, write};
+pub use write::{LabelledFormat, save};

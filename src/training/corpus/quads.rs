@@ -24,7 +24,10 @@ fn parse_line(line: &str) -> Result<Example> {
     for quad in strings(quads).chunks(4) {
         example.has_conflict |= quad.get(2).is_some_and(|spelling| spelling == "conflict");
         match placed(text, quad) {
-            Some((target, words, polarity)) => example.add_opinion(target, words, polarity),
+            Some((target, words, polarity)) => {
+                example.add_opinion(target, words, polarity);
+                example.add_category(target.or(words), polarity, Some(&quad[1]));
+            }
             None => example.lost_labels += 1,
         }
     }

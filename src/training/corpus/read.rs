@@ -8,7 +8,7 @@ use aspectd_formats::encoding::read_text;
 use aspectd_formats::files::FileReader;
 
 use super::example::Example;
-use super::{jsonl, mabsa, quads, semeval, structured, triplets, words};
+use super::{jsonl, mabsa, quads, semeval, sheet, structured, tools, triplets, words};
 
 pub fn read_all(files: &[PathBuf]) -> Result<Vec<Example>> {
     let examples = files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat();
@@ -38,11 +38,13 @@ enum Format {
     Triplets,
     Quads,
     Structured,
+    Tools,
 }
 
 fn format_of(content: &str) -> Option<Format> {
     let first_line = content.lines().map(str::trim).find(|line| !line.is_empty())?;
     Some(match first_line {
+        _ if first_line.starts_with(['{', '[']) && tools::is_export(content) => Format::Tools,
         _ if structured::is_structured(content, first_line) && !first_line.contains("\"aspects\"") => {
             Format::Structured
         }
@@ -60,10 +62,12 @@ fn format_of(content: &str) -> Option<Format> {
 
 /// Whether the file looks like labelled data, as opposed to plain reviews.
 pub fn is_labelled(path: &Path) -> Result<bool> {
-    let content = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+    // A workbook, a Parquet file or a folder is no text, and whoever reads its reviews finds any fault.
+    let (false, Ok(content)) = (sheet::is_sheet(path), read_text(path)) else { return Ok(sheet::is_sheet(path)) };
     Ok(match format_of(&content) {
         Some(Format::Jsonl) => content.lines().any(|line| jsonl::parse_line(line).is_ok()),
         Some(Format::Semeval) => content.contains("<sentence"),
+        Some(Format::Tools) => tools::parse(&content).is_ok(),
         format => format.is_some(),
     })
 }
@@ -81,6 +85,9 @@ pub fn read_reviews(path: &Path, input: &InputSettings) -> Result<Vec<Example>> 
 /// Reads a labelled file of any known format.
 pub fn read(path: &Path) -> Result<Vec<Example>> {
     let parse = || {
+        if sheet::is_sheet(path) {
+            return sheet::read(path);
+        }
         let content = read_text(path)?;
         ensure!(!content.trim().is_empty(), "the file is empty");
         match format_of(&content) {
@@ -91,8 +98,9 @@ pub fn read(path: &Path) -> Result<Vec<Example>> {
             Some(Format::Triplets) => triplets::parse(&content),
             Some(Format::Quads) => quads::parse(&content),
             Some(Format::Structured) => structured::parse(&content),
+            Some(Format::Tools) => tools::parse(&content),
             None => bail!(
-                "not SemEval XML, JSON Lines, M-ABSA, triplets, quads or one word a line; docs/training.md describes each"
+                "not SemEval XML, JSON Lines, M-ABSA, triplets, quads, one word a line, a labelling tool's export or a sheet of labels; docs/training.md describes each"
             ),
         }
     };

@@ -47,7 +47,10 @@ fn add_label(example: &mut Example, opinion: Node) -> Result<()> {
         example.text.find(term).map(|start| ByteSpan::new(start, start + term.len())).filter(|span| !span.is_empty())
     };
     match by_offsets().or_else(by_term) {
-        Some(span) => example.labels.push(Aspect::label(span, polarity)),
+        Some(span) => {
+            example.labels.push(Aspect::label(span, polarity));
+            example.add_category(Some(span), polarity, opinion.attribute("category"));
+        }
         None => example.lost_labels += 1,
     }
     Ok(())
@@ -65,14 +68,18 @@ pub fn write(examples: &[Example], out: &mut impl Write) -> Result<()> {
             escape(&example.text)
         )?;
         let mut offsets = OffsetCounter::new(&example.text, OffsetUnit::Codepoint);
-        for Aspect { span, polarity, .. } in &example.labels {
+        for label @ Aspect { span, polarity, .. } in &example.labels {
             let (term, from, to) =
                 (escape(span.of(&example.text)), offsets.convert(span.start), offsets.convert(span.end));
-            writeln!(
-                out,
-                "    <Opinion target=\"{term}\" polarity=\"{}\" from=\"{from}\" to=\"{to}\"/>",
-                polarity.name()
-            )?;
+            let categories = example.categories_of(label);
+            let named = categories.iter().map(|name| format!(" category=\"{}\"", escape(name)));
+            for category in named.chain(categories.is_empty().then(String::new)) {
+                let polarity = polarity.name();
+                writeln!(
+                    out,
+                    "    <Opinion target=\"{term}\"{category} polarity=\"{polarity}\" from=\"{from}\" to=\"{to}\"/>"
+                )?;
+            }
         }
         writeln!(out, "  </Opinions>\n</sentence>")?;
     }

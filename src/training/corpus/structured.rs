@@ -23,6 +23,8 @@ struct Opinion {
     expression: Option<Place>,
     #[serde(alias = "Polarity")]
     polarity: Option<String>,
+    #[serde(default)]
+    category: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -72,7 +74,7 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
 
 fn example(Record { id, text, lang, opinions }: Record) -> Result<Example> {
     let mut example = Example { id, text, lang, ..Example::default() };
-    for Opinion { target, expression, polarity } in opinions {
+    for Opinion { target, expression, polarity, category } in opinions {
         let [target, words] = [target, expression].map(|place| place?.span(&example.text));
         match (polarity.as_deref(), target, words) {
             (Some("conflict"), ..) => example.has_conflict = true,
@@ -80,6 +82,7 @@ fn example(Record { id, text, lang, opinions }: Record) -> Result<Example> {
             (Some(spelling), ..) => {
                 let polarity = Polarity::parse(spelling).with_context(|| format!("unknown polarity {spelling:?}"))?;
                 example.add_opinion(target.flatten(), words.flatten(), polarity);
+                example.add_category(target.or(words).flatten(), polarity, category.as_str());
             }
         }
     }

@@ -20,11 +20,16 @@ fn parse_tag(tag: &str) -> Result<Option<(bool, Polarity)>> {
 
 fn word_and_tag(line: &str) -> Option<(&str, &str)> {
     let mut columns = line.split(if line.contains('\t') { '\t' } else { ' ' }).map(str::trim);
-    Some((columns.next()?, columns.next()?))
+    let (word, mut others) = (columns.next()?, columns.filter(|column| !column.is_empty()));
+    // CoNLL-2003, as Label Studio writes it, has two more columns before the tag.
+    Some((word, others.clone().next().filter(|tag| parse_tag(tag).is_ok()).or(others.next_back())?))
 }
 
 pub fn is_tagged_word(line: &str) -> bool {
-    word_and_tag(line).is_some_and(|(_, tag)| parse_tag(tag).is_ok())
+    let is_of_columns = line.contains('\t')
+        || line.contains(" -X- ")
+        || line.split(' ').nth(1).is_some_and(|tag| parse_tag(tag).is_ok());
+    is_of_columns && word_and_tag(line).is_some_and(|(_, tag)| parse_tag(tag).is_ok())
 }
 
 pub fn parse(content: &str) -> Result<Vec<Example>> {
@@ -33,7 +38,7 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
     let mut example = blank.clone();
     let mut is_in_term = false;
     for (index, line) in content.lines().chain([""]).enumerate() {
-        if line.trim().is_empty() {
+        if line.trim().is_empty() || line.starts_with("-DOCSTART-") {
             if !example.text.is_empty() {
                 example.text.pop();
                 examples.push(std::mem::replace(&mut example, blank.clone()));
@@ -61,8 +66,8 @@ pub fn parse(content: &str) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-/// Words also break at the ends of each term. Gives the number of labels lost to overlaps.
-pub fn write(example: &Example, out: &mut impl Write) -> Result<usize> {
+/// Words also break at the ends of each term.
+pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
     let labels = example.disjoint_labels();
     let mut written = 0;
     let mut write_words = |span: ByteSpan, polarity: Option<Polarity>| {
@@ -80,6 +85,5 @@ pub fn write(example: &Example, out: &mut impl Write) -> Result<usize> {
         written = label.span.end;
     }
     write_words(ByteSpan::new(written, example.text.len()), None)?;
-    writeln!(out)?;
-    Ok(example.labels.len() - labels.len())
+    Ok(writeln!(out)?)
 }

@@ -1,12 +1,12 @@
 //! Writes examples in any of the formats that are read.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use aspectd_formats::tables::TableFormat;
 use aspectd_system::files;
 
-use super::{Example, jsonl, mabsa, semeval, words};
+use super::{Example, jsonl, mabsa, semeval, sheet, tools, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum LabelledFormat {
@@ -18,17 +18,14 @@ pub enum LabelledFormat {
     Words,
     /// M-ABSA's text and triples
     Mabsa,
-}
-
-/// Gives the number of labels that the format could not hold.
-pub fn write(examples: &[Example], format: LabelledFormat, out: &mut impl Write) -> Result<usize> {
-    match format {
-        LabelledFormat::Jsonl => examples.iter().try_for_each(|example| jsonl::write(example, out))?,
-        LabelledFormat::Semeval => semeval::write(examples, out)?,
-        LabelledFormat::Mabsa => examples.iter().try_for_each(|example| mabsa::write(example, out))?,
-        LabelledFormat::Words => return examples.iter().map(|example| words::write(example, out)).sum(),
-    }
-    Ok(0)
+    /// Tasks for Label Studio
+    LabelStudio,
+    /// Tasks for doccano
+    Doccano,
+    /// A spreadsheet, a sentence a row
+    Csv,
+    /// The same as an Excel workbook
+    Xlsx,
 }
 
 /// To standard output if there is no file.
@@ -38,10 +35,29 @@ pub fn save(examples: &[Example], format: LabelledFormat, file: Option<&Path>) -
     {
         tracing::warn!("this format holds no opinion words and no implicit opinions, so they were left out");
     }
-    let mut content = Vec::new();
-    let overlapping = write(examples, format, &mut content)?;
+    let (mut content, mut overlapping) = (Vec::new(), 0);
+    let out = &mut content;
+    match format {
+        LabelledFormat::Jsonl => examples.iter().try_for_each(|example| jsonl::write(example, out))?,
+        LabelledFormat::Semeval => semeval::write(examples, out)?,
+        LabelledFormat::Mabsa => examples.iter().try_for_each(|example| mabsa::write(example, out))?,
+        LabelledFormat::Words => examples.iter().try_for_each(|example| words::write(example, out))?,
+        LabelledFormat::LabelStudio => tools::write_label_studio(examples, out)?,
+        LabelledFormat::Doccano => examples.iter().try_for_each(|example| tools::write_doccano(example, out))?,
+        LabelledFormat::Csv | LabelledFormat::Xlsx => {}
+    }
+    if !matches!(format, LabelledFormat::Jsonl | LabelledFormat::Semeval | LabelledFormat::Mabsa) {
+        overlapping = examples.iter().map(|example| example.labels.len() - example.disjoint_labels().len()).sum();
+        if examples.iter().any(|example| !example.categories.is_empty()) {
+            tracing::warn!("this format holds no categories, so they were left out");
+        }
+    }
     if overlapping > 0 {
         tracing::warn!("{overlapping} labels overlap others, which this format cannot hold, and were left out");
     }
-    files::write(file, &content)
+    match format {
+        LabelledFormat::Csv => sheet::save(examples, TableFormat::Csv, file),
+        LabelledFormat::Xlsx => sheet::save(examples, TableFormat::Xlsx, file),
+        _ => files::write(file, &content),
+    }
 }

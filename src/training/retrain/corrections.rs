@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use aspectd_formats::utf8;
 use aspectd_kafka::{Record, StreamSettings, scan};
 use serde::Serialize;
 
@@ -51,7 +52,7 @@ impl Corrections {
 
     fn read(&mut self, record: Record) {
         let Some(value) = &record.value else { return self.withdraw(record.key.unwrap_or_default()) };
-        match str::from_utf8(value).ok().and_then(|json| corpus::parse_line(json.trim_start_matches('\u{feff}')).ok()) {
+        match utf8(value).ok().and_then(|json| corpus::parse_line(&json).ok()) {
             Some(example) => self.add(record.key, example),
             // The cause is left out, since it can quote the review.
             None => {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::corrections::Corrections;
 use super::plan::Plan;
 use super::recent;
-use crate::corpus::{self, Example, HoldOut, LabelledFormat};
+use crate::corpus::{self, Example, HoldOut};
 use crate::settings::RetrainSettings;
 use crate::train::{self, DataSet, DataSets, Fresh, LIVE, Recipe};
 
@@ -41,7 +41,9 @@ impl Inputs {
         for (name, fresh) in recipe.data.iter().filter_map(|(name, data)| Some((name, data.from?))) {
             let examples = if fresh == Fresh::Corrections { &corrected } else { &recent };
             let mut lines = Vec::new();
-            corpus::write(examples, LabelledFormat::Jsonl, &mut lines)?;
+            // Categories teach nothing, so they are no reason for a new cycle.
+            let plain = |example: &Example| Example { categories: Default::default(), ..example.clone() };
+            examples.iter().try_for_each(|example| corpus::write_line(&plain(example), &mut lines))?;
             let set =
                 DataSet::new(&recipe, name, examples.clone(), checksum(lines), |example| hold_out.overlaps(example));
             tracing::info!(data = name, examples = set.record.examples, held_out = set.record.held_out, "gathered");

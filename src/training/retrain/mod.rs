@@ -12,4 +12,4 @@ mod uncertain;
 
 pub use cycle::Cycle;
 pub use plan::Plan;
-pub use uncertain::Uncertain;
+pub use uncertain::Picking;

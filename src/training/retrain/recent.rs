@@ -7,7 +7,7 @@ use aspectd_core::checksum;
 use aspectd_core::review::Review;
 use aspectd_core::text::language;
 use aspectd_formats::wire::Decoder;
-use aspectd_formats::{Mapping, SchemaRegistry};
+use aspectd_formats::{Change, Mapping, SchemaRegistry};
 use aspectd_kafka::{StreamSettings, scan};
 
 use crate::corpus::{Example, likeness};
@@ -18,28 +18,38 @@ const READ_FACTOR: usize = 5;
 const LONGEST_BYTES: usize = 4000;
 
 pub fn sample(settings: &StreamSettings, size: usize) -> Result<Vec<Example>> {
+    Ok(balanced(newest(settings, size.saturating_mul(READ_FACTOR))?.into_iter(), size))
+}
+
+/// Those that still stand, of so many of the newest records.
+pub fn newest(settings: &StreamSettings, records: usize) -> Result<Vec<Review>> {
     let mut decoder = Decoder::new(Mapping(settings.input.clone()), SchemaRegistry::new(&settings.schema_registry)?);
     let (mut reviews, mut places) = (Vec::new(), HashMap::<_, Vec<usize>>::new());
-    let newest = Some(size.saturating_mul(READ_FACTOR));
-    scan(settings, (&settings.input.topics, "input.topics"), newest, |record| {
-        let key = record.key.clone().map(|key| (record.source.topic.clone(), key));
-        let Some(value) = record.value_field() else {
+    scan(settings, (&settings.input.topics, "input.topics"), Some(records), |record| {
+        let key = |id: Option<String>| Some((record.source.topic.clone(), record.key.clone().or(id.map(Vec::from))?));
+        match record.change(&mut decoder)? {
             // A review that its author has deleted is not trained on.
-            key.and_then(|key| places.remove(&key)).into_iter().flatten().for_each(|place| reviews[place] = None);
-            return Ok(());
-        };
-        if let Some(mut review) = decoder.decode(value)?.ok().filter(|review| review.text.len() <= LONGEST_BYTES) {
-            if let (None, Some(key)) = (&review.id, record.key_field()) {
-                review.id = Some(decoder.id(key)?);
+            Ok(Change::Deletion(id)) => {
+                key(id)
+                    .and_then(|key| places.remove(&key))
+                    .into_iter()
+                    .flatten()
+                    .for_each(|place| reviews[place] = None);
             }
-            if let Some(key) = key {
-                places.entry(key).or_default().push(reviews.len());
+            Ok(Change::Review(mut review)) if review.text.len() <= LONGEST_BYTES => {
+                if let (None, Some(key)) = (&review.id, record.key_field()) {
+                    review.id = Some(decoder.id(key)?);
+                }
+                if let Some(key) = key(review.id.clone()) {
+                    places.entry(key).or_default().push(reviews.len());
+                }
+                reviews.push(Some(review));
             }
-            reviews.push(Some(review));
+            _ => {}
         }
         Ok(())
     })?;
-    Ok(balanced(reviews.into_iter().flatten(), size))
+    Ok(reviews.into_iter().flatten().collect())
 }
 
 /// Takes from each language in turn, in the order of a hash, so the same reviews give the same sample.
@@ -47,11 +57,10 @@ fn balanced(reviews: impl Iterator<Item = Review>, size: usize) -> Vec<Example> 
     let with_words = reviews.map(|review| (likeness(&review.text), review)).filter(|(words, _)| !words.is_empty());
     let distinct: BTreeMap<_, _> = with_words.map(|(words, review)| (checksum(words), review)).collect();
     let mut taken = HashMap::<String, usize>::new();
-    let with_turn = |Review { id, text, lang, .. }| {
-        let lang = lang.unwrap_or_else(|| language::detect(&text).to_owned());
-        let turn = taken.entry(language::primary(&lang).to_owned()).or_default();
+    let with_turn = |mut review: Review| {
+        let turn = taken.entry(language::primary(language::of(&mut review)).to_owned()).or_default();
         *turn += 1;
-        (*turn, Example { id, text, lang: Some(lang), ..Example::default() })
+        (*turn, Example::from(review))
     };
     let mut examples: Vec<_> = distinct.into_values().map(with_turn).collect();
     examples.sort_by_key(|(turn, _)| *turn);

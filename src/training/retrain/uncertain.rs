@@ -1,7 +1,7 @@
-//! Finds the reviews that a correction would teach the model most about.
+//! Picks reviews to label: those that would teach the model most, or a fair sample to judge it by.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use aspectd_core::review::Review;
@@ -12,13 +12,13 @@ use aspectd_kafka::StreamSettings;
 use aspectd_registry::chosen_bundle;
 
 use super::recent;
-use crate::corpus::{self, Example, LabelledFormat, likeness};
+use crate::corpus::{self, Example, LabelledFormat, likeness, lot};
 
 /// Ranks before any aspect that is more likely right than wrong, and leaves room for the doubtful ones.
 const NOTHING_FOUND: f32 = 0.4;
 const REVIEWS_AT_ONCE: usize = 1024;
 
-pub struct Uncertain<'a> {
+pub struct Picking<'a> {
     /// With none, the newest reviews of the input topics are read.
     pub files: &'a [PathBuf],
     pub reader: FileReader,
@@ -26,6 +26,8 @@ pub struct Uncertain<'a> {
     pub sample_size: usize,
     pub model: &'a ModelSettings,
     pub count: usize,
+    /// With a seed they are drawn at random, whatever the model makes of them.
+    pub seed: Option<u64>,
 }
 
 /// The least certain so far, by the confidence of their weakest aspect and then by arrival.
@@ -37,16 +39,17 @@ struct Ranking {
     seen: usize,
 }
 
-impl Uncertain<'_> {
-    /// Writes them to standard output in the labelled format, with the model's answers.
-    pub fn write(&self) -> Result<()> {
+impl Picking<'_> {
+    /// Writes them with the model's answers, to standard output if there is no file.
+    pub fn write(&self, format: LabelledFormat, out: Option<&Path>) -> Result<()> {
         let engines = Engines::start(self.model, chosen_bundle)?;
         let mut ranking = Ranking { engines, count: self.count, kept: BTreeMap::new(), texts: HashSet::new(), seen: 0 };
-        let (mut reviews, mut bad) = (Vec::new(), 0);
+        let (mut reviews, mut bad, size) = (Vec::new(), 0, self.sample_size.max(self.count.saturating_mul(10)));
         if self.files.is_empty() {
-            let sample = recent::sample(self.stream, self.sample_size.max(self.count.saturating_mul(10)))?;
-            let review = |Example { id, text, lang, .. }| Review { id, text, lang, ..Review::default() };
-            reviews.extend(sample.into_iter().map(review));
+            reviews = match self.seed {
+                Some(_) => recent::newest(self.stream, size)?,
+                None => recent::sample(self.stream, size)?.iter().map(Example::review).collect(),
+            };
         }
         for entry in self.reader.files(self.files) {
             match entry {
@@ -57,15 +60,29 @@ impl Uncertain<'_> {
                 }
                 Err(problem) => return Err(problem.into()),
             }
-            if reviews.len() == REVIEWS_AT_ONCE {
-                ranking.add(std::mem::take(&mut reviews))?;
+            match self.seed {
+                Some(seed) if reviews.len() / 2 > self.count => draw(&mut reviews, self.count, seed),
+                None if reviews.len() == REVIEWS_AT_ONCE => ranking.add(std::mem::take(&mut reviews))?,
+                _ => {}
             }
         }
+        self.seed.iter().for_each(|&seed| draw(&mut reviews, self.count, seed));
         ranking.add(reviews)?;
-        corpus::save(&ranking.kept.into_values().collect::<Vec<_>>(), LabelledFormat::Jsonl, None)?;
+        let mut picked = Vec::from_iter(ranking.kept);
+        // Somebody who stops half way must still have a fair sample.
+        picked.sort_by_key(|((_, place), _)| self.seed.map(|_| *place));
+        corpus::save(&Vec::from_iter(picked.into_iter().map(|(_, example)| example)), format, out)?;
         ensure!(bad == 0, "{bad} records could not be read");
         Ok(())
     }
+}
+
+/// Keeps so many different texts. Each has its own lot, so drawing in rounds is drawing once.
+fn draw(reviews: &mut Vec<Review>, count: usize, seed: u64) {
+    reviews.retain(|review| !likeness(&review.text).is_empty());
+    reviews.sort_by_cached_key(|review| lot(&review.text, seed));
+    reviews.dedup_by_key(|review| likeness(&review.text));
+    reviews.truncate(count);
 }
 
 impl Ranking {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use aspectd_core::checksum;
 use aspectd_core::review::{Aspect, ByteSpan, Polarity};
-use aspectd_core::text::language::known_or_detected;
+use aspectd_core::text::language;
 use aspectd_core::text::{Token, Tokenizer};
 use aspectd_inference::kinds::generator::Wording;
 use aspectd_inference::model::Statement;
@@ -26,8 +26,8 @@ pub fn write(set: &DataSet, name: &str, tokenizer: &Tokenizer, recipe: &Recipe, 
     let has_words = set.examples.iter().any(Example::has_opinion_words);
     let (mut lines, mut tokens) = (String::new(), 0);
     for example in set.examples.iter().filter(|example| !set.is_labelled || example.lost_labels == 0) {
-        let prompt =
-            wording.as_ref().map(|wording| (wording, known_or_detected(example.lang.as_deref(), &example.text)));
+        let mut review = example.review();
+        let prompt = wording.as_ref().map(|wording| (wording, language::of(&mut review)));
         let with_words =
             recipe.opinions && if example.labels.is_empty() { has_words } else { example.has_opinion_words() };
         for passage in recipe.windowing().passages(tokenizer, &example.text)? {

@@ -70,6 +70,11 @@ pub fn variables<'a>(settings: &[&'a str]) -> Vec<(String, &'a str)> {
     settings.iter().map(|setting| setting.split_once('=').unwrap()).map(|(key, value)| (variable(key), value)).collect()
 }
 
+/// One that has the tests' own libraries.
+pub fn python() -> PathBuf {
+    Path::new(run(&mut Command::new(project("scripts/python-tools")), "").ok().stdout.trim()).join("python")
+}
+
 pub fn aspectd() -> Command {
     Command::new(env!("CARGO_BIN_EXE_aspectd"))
 }

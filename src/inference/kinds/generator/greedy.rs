@@ -36,10 +36,6 @@ impl Generator {
 }
 
 impl Network for Generator {
-    fn reads_language(&self) -> bool {
-        true
-    }
-
     /// Each step of a decoder reads all its weights for one token a row, so it needs more rows.
     fn batch_tokens(&self, usual: usize) -> usize {
         usual.max(1024)
