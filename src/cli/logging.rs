@@ -24,6 +24,9 @@ pub enum LogFormat {
 /// `default` is the filter where `RUST_LOG` is not set.
 pub fn start(default: &str, format: LogFormat) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
+    // At their finest levels these libraries write out the bytes that they send, credentials included.
+    let capped = ["ureq=warn", "ureq_proto=warn"].into_iter().flat_map(str::parse);
+    let filter = capped.fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
     match format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),

@@ -79,7 +79,7 @@ impl Connection {
 
     /// Gets the first token, if the brokers want one. No client connects without it.
     pub(crate) fn log_in(&self) -> Result<()> {
-        self.tokens.as_ref().map_or(Ok(()), |tokens| tokens.renew())
+        self.tokens.as_ref().map_or(Ok(()), |tokens| tokens.log_in())
     }
 
     /// What to check when the brokers refuse to authenticate.

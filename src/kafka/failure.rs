@@ -12,6 +12,11 @@ pub struct Permanent(pub String);
 #[error("the broker holds this kafka.instance_id for another replica, or for one that has just died")]
 pub struct PlaceTaken;
 
+/// Nothing has failed for certain, and new clients settle the doubt.
+#[derive(Debug, thiserror::Error)]
+#[error("an answer of the group's coordinator timed out, and may have assigned partitions")]
+pub struct InDoubt;
+
 pub fn is_permanent(error: &anyhow::Error) -> bool {
     error.is::<Permanent>() || error.is::<UsageError>()
 }

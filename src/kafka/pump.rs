@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, unbounded};
 
 use crate::client::close;
 use crate::connection::Connection;
-use crate::failure::Permanent;
+use crate::failure::{InDoubt, Permanent};
 use crate::handler::Handler;
 use crate::lag::{self, Lag};
 use crate::ledger::{Ledger, Load, Partition};
@@ -51,6 +51,8 @@ pub struct Pump {
     writer: Writer,
     outlet: KafkaOutlet,
     handover: Option<Handover>,
+    /// The pump ends once what it has written is settled, so that nothing is repeated, or else then.
+    rejoin_by: Option<Instant>,
     last_poll: Instant,
     lag: Lag,
     /// The offset that should come next, once a partition has given a record.
@@ -86,6 +88,7 @@ impl Pump {
             writer: Writer::new(settings.kafka.transaction_interval(), now),
             outlet: KafkaOutlet::new(sink, source, handler, connection.clone(), watchers.meters.clone()),
             handover: None,
+            rejoin_by: None,
             last_poll: now,
             lag: Lag::start(connection, watchers.meters.clone())?,
             expected: BTreeMap::new(),
@@ -117,7 +120,13 @@ impl Pump {
                 self.ledger.records()
             );
             self.take_notices()?;
-            self.writer.advance(&mut self.ledger, &mut self.outlet, Instant::now(), self.handover.is_some())?;
+            let now = Instant::now();
+            self.rejoin_by =
+                self.rejoin_by.or((self.outlet.source.must_rejoin() && !self.watchers.shutdown.is_requested())
+                    .then(|| now + LONGEST_HANDOVER));
+            let is_leaving = self.handover.is_some() || self.rejoin_by.is_some();
+            self.writer.advance(&mut self.ledger, &mut self.outlet, now, is_leaving)?;
+            ensure!(!self.rejoin_by.is_some_and(|deadline| self.writer.is_idle() || now >= deadline), InDoubt);
             self.hand_over()?;
             self.read()?;
             self.publish_state()?;

@@ -131,6 +131,7 @@ impl Sink {
     /// Learns the topic's rule too, since each refusal costs a new producer.
     pub fn replace_refused(&mut self, processed: &mut Processed, code: Code, cause: &str) -> Result<()> {
         let rules = &mut self.rules[usize::from(processed.failure().is_some())];
+        rules.is_known = false;
         match code {
             Code::EventTooLarge => rules.max_bytes = rules.max_bytes.min(processed.largest_size().saturating_sub(1)),
             _ => rules.needs_key |= processed.key.is_none(),

@@ -116,7 +116,6 @@ pub struct Source {
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
     session_ended: Option<Instant>,
-    topics: Vec<String>,
     uses_kip_848: bool,
 }
 
@@ -125,31 +124,26 @@ impl Source {
         let config = connection.consumer();
         let mut consumer: Client<BaseConsumer<_>> = connection.open(&config, Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
-        let source = Self {
+        consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
+        Ok(Self {
             consumer,
             unanswered: None,
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
             session_ended: None,
-            topics: topics.to_vec(),
             uses_kip_848: config.get("group.protocol") == Some("consumer"),
-        };
-        source.subscribe().map(|()| source)
+        })
     }
 
-    fn subscribe(&self) -> Result<()> {
-        self.consumer.subscribe(&Vec::from_iter(self.topics.iter().map(String::as_str))).context("cannot subscribe")
+    /// True once, when only a new consumer can be sure of its partitions.
+    pub fn must_rejoin(&self) -> bool {
+        self.uses_kip_848 && self.consumer.context().may_have_missed_partitions(Instant::now())
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the
     /// library handles itself gives the same answer.
     pub fn poll(&mut self) -> Result<Option<Polled>> {
-        if self.uses_kip_848 && self.consumer.context().may_have_missed_partitions(Instant::now()) {
-            tracing::info!("rejoining the group, since an answer that timed out may have assigned partitions");
-            self.consumer.unsubscribe();
-            self.subscribe()?;
-        }
         match self.consumer.poll(Duration::ZERO) {
             Some(Ok(message)) => return Ok(Some(Polled::Record(Record::new(&message)))),
             Some(Err(error)) => self.judge(error)?,

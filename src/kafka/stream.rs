@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::connection::Connection;
-use crate::failure::{PlaceTaken, is_permanent};
+use crate::failure::{InDoubt, PlaceTaken, is_permanent};
 use crate::handler::Handler;
 use crate::meters::Watchers;
 use crate::patience::Patience;
@@ -27,7 +27,7 @@ pub fn run(connection: &Arc<Connection>, handler: Arc<dyn Handler>, watchers: &W
         let has_settled_any = pump.has_settled_any();
         pump.close()?;
         let Err(error) = result else { break };
-        let is_borne = match error.is::<PlaceTaken>() {
+        let is_borne = match error.is::<PlaceTaken>() || error.is::<InDoubt>() {
             true => patience.bears_outage(Instant::now()),
             false => !is_permanent(&error) && patience.bears_failure(started, Instant::now(), has_settled_any),
         };

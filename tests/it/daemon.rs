@@ -229,3 +229,21 @@ fn a_commit_that_waits_for_the_group_coordinator_does_not_hold_up_a_stop() {
     assert_eq!(daemon.exit_status(), 1);
     assert!(daemon.log().contains("stopped before it could send offsets"));
 }
+
+#[test]
+fn under_kip_848_a_heartbeat_that_timed_out_is_followed_by_a_rejoining_that_repeats_nothing() {
+    let cluster = rdkafka::mocking::MockCluster::new(1).unwrap();
+    let topics = Topics::named(cluster.bootstrap_servers(), 1);
+    [&topics.input, &topics.output, &topics.dead_letters].map(|topic| cluster.create_topic(topic, 1, 1).unwrap());
+    let mut daemon =
+        Daemon::start(&topics, &["kafka.properties.group_protocol=consumer", "output.max_message_bytes=100000"]);
+    topics.produce([Message::review(0)]);
+    daemon.catch_up(&topics);
+    cluster.broker_round_trip_time(1, std::time::Duration::from_secs(8)).unwrap();
+    daemon.wait_until("a heartbeat times out", |daemon| daemon.log().contains("REQTMOUT"));
+    cluster.broker_round_trip_time(1, std::time::Duration::ZERO).unwrap();
+    daemon.wait_until("it rejoins", |daemon| daemon.log().contains("may have assigned partitions"));
+    topics.produce([Message::review(1)]);
+    daemon.catch_up(&topics);
+    assert_eq!(ids(&topics), ["0", "1"]);
+}

@@ -104,13 +104,15 @@ fn oidc_carries_reviews_past_the_end_of_a_token_and_each_mistake_is_named() {
     for (settings, status, cause) in [
         (oidc.replace(SECRET, "hunter2"), 1, r#"the token endpoint answered 401 "invalid_client""#),
         (oidc.replace("scope=kafka", "scope=other"), 1, "check that the brokers trust this issuer"),
+        (oidc.replace("=lkc-1", ""), 2, "must be name=value pairs"),
         (oidc.replace("client_id=app", "client_id="), 2, "OIDC needs the Kafka properties"),
         (format!("{plain} kafka.properties.sasl_mechanism=OAUTHBEARER"), 2, "OAUTHBEARER needs tokens"),
         // Only Amazon's brokers take these tokens, so this shows no more than that one is sent.
         (format!("{plain} kafka.msk_iam_region=eu-west-1"), 1, "that the IAM role may do kafka-cluster:Connect"),
     ] {
         let mut command = running[0].1.command("run", &Vec::from_iter(settings.split(' ')));
-        command.envs([("AWS_ACCESS_KEY_ID", "KEY"), ("AWS_SECRET_ACCESS_KEY", "hunter2")]);
-        assert!(!run(&mut command, "").ends(status, &[cause]).stderr.contains("hunter2"));
+        command.envs([("AWS_ACCESS_KEY_ID", "KEY"), ("AWS_SECRET_ACCESS_KEY", "hunter2"), ("RUST_LOG", "trace")]);
+        let log = run(&mut command, "").ends(status, &[cause]).stderr;
+        assert!(!log.contains("hunter2") && !log.contains("Basic ") && !log.contains("eyJ"));
     }
 }

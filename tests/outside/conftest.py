@@ -51,7 +51,7 @@ def binary():
 
 @pytest.fixture(scope="session")
 def programs():
-    """The folder of helm, prometheus, promtool and docker-compose."""
+    """The folder of helm, prometheus, promtool, docker-compose and an old Python."""
     script = PROJECT / "scripts/programs"
     return Path(subprocess.check_output(script, text=True).strip())
 

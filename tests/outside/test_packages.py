@@ -101,3 +101,10 @@ def test_each_members_package_holds_the_files_that_it_embeds():
     }.items():
         command = ["cargo", "package", "--list", "--allow-dirty", "--package", package]
         assert set(files) <= set(subprocess.check_output(command, cwd=PROJECT, text=True).split())
+
+
+def test_the_first_run_gets_its_runtime_under_python_3_10(binary, programs, tmp_path):
+    variables = os.environ | {"PATH": str(programs), "ASPECTD__CACHE_DIR": str(tmp_path)}
+    assert b"3.10" in subprocess.check_output(["python3", "--version"], env=variables)
+    subprocess.run([binary, "analyze", "--text", "Fine."], env=variables, check=True)
+    assert list(tmp_path.glob("onnxruntime-*/onnxruntime/capi/libonnxruntime.so.*"))

@@ -41,13 +41,14 @@ impl Engine {
         let model = Arc::new(kinds::load(bundle, settings.decoding)?);
         let start_on = |profile| Self::start_on(profile, bundle, &model, &runtime, settings, meters);
         let profile = Profile::of(settings.device);
-        let started =
-            start_on(profile).map_err(|error| match gpu_without_code().filter(|_| profile.target == Target::Gpu) {
+        let started = start_on(profile).map_err(|error| {
+            match gpu_without_code().filter(|_| profile.target == Target::Gpu && settings.runtime.is_none()) {
                 Some(name) => error.context(format!(
                     "the onnxruntime-gpu wheel has no code for the {name}; set model.runtime to a build that has"
                 )),
                 None => error,
-            });
+            }
+        });
         match started {
             Err(error) if profile.target == Target::Gpu && settings.device == Device::Auto => {
                 tracing::warn!("there is a GPU, but the model runs on the CPU: {error:#}");

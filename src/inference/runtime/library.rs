@@ -103,6 +103,7 @@ fn install_package(package: &str, settings: &ModelSettings) -> Result<PathBuf> {
             "--upgrade",
             // Only the C library is used, so the wheel need not suit the Python that fetches it.
             "--python-version=3.12",
+            "--ignore-requires-python",
             "--only-binary=:all:",
             "--target",
         ];

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use aspectd_system::{Secret, UsageError, threads};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -89,6 +89,13 @@ impl Tokens {
             properties.entry(name.to_owned()).or_insert_with(|| Secret::new(value));
         }
         let pairs = properties.remove("sasl.oauthbearer.extensions");
+        let is_pair = |pair: &str| {
+            let is_name =
+                |name: &str| !name.is_empty() && name != "auth" && name.chars().all(|it| it.is_ascii_alphabetic());
+            pair.trim().split_once('=').is_some_and(|(name, value)| is_name(name) && value.is_ascii())
+        };
+        let advice = "sasl.oauthbearer.extensions must be name=value pairs with commas between, and names of letters";
+        ensure!(pairs.iter().all(|pairs| pairs.expose().split(',').all(is_pair)), UsageError(advice.to_owned()));
         let words = pairs.iter().flat_map(|pairs| pairs.expose().split(',')).flat_map(|pair| pair.splitn(2, '='));
         let extensions = words.map(|word| CString::new(word.trim())).collect::<Result<_, _>>()?;
         let tokens = Arc::new(Self { issuer, extensions, due: Mutex::default(), holders: Mutex::default() });
@@ -109,13 +116,24 @@ impl Tokens {
         self.issuer.advice()
     }
 
+    /// Only the first token is waited for. Later ones are the thread's concern, however the issuer fails.
+    pub fn log_in(&self) -> Result<()> {
+        let has_token = self.holders.lock().token.is_some();
+        if has_token { Ok(()) } else { self.renew() }
+    }
+
     /// Does nothing in the first half of a token's life, which leaves the second for an issuer's outage.
-    pub fn renew(&self) -> Result<()> {
+    fn renew(&self) -> Result<()> {
         let (mut due, now) = (self.due.lock(), Timestamp::now());
         if due.is_some_and(|due| now < due) {
             return Ok(());
         }
         let token = self.issuer.issue(now)?;
+        // The library would quote it.
+        ensure!(
+            token.value.expose().bytes().all(|byte| byte.is_ascii_graphic()),
+            "the issuer's token is not one word of ASCII"
+        );
         *due = Some(now + now.duration_until(token.expires) / 2);
         let mut holders = self.holders.lock();
         holders.token = Some(token);

@@ -18,6 +18,7 @@ use crate::support::{Registry, eventually, tiny_bundle};
 
 /// Longer than a member's session, a transaction, and a follower's place among those in sync.
 const CUT: Duration = Duration::from_secs(8);
+const LOAD_OF_A_RESTART: usize = 200;
 
 type Fault = (&'static str, fn(&mut Site));
 const FAULTS: [Fault; 10] = [
@@ -85,10 +86,12 @@ impl Site {
     }
 
     fn restart_in_turn(&mut self) {
-        for broker in &self.cluster.brokers {
+        for index in 0..self.cluster.brokers.len() {
             self.wait_for_brokers(|brokers| brokers.len() == 3);
-            broker.control("stop");
-            broker.control("start");
+            // The fault's own load is over before the first broker is back.
+            self.each(|group| group.load(LOAD_OF_A_RESTART));
+            self.cluster.brokers[index].control("stop");
+            self.cluster.brokers[index].control("start");
         }
     }
 
