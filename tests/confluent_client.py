@@ -52,12 +52,13 @@ text = {"title": "Merci…", "body": "The soup was delicious."}
 review = {"id": 7, "review": text, "stars": 5, "timestamp": 1772393400000, "odd": 0.5}
 if action == "write-references":
     shop = compiled(
-        words='syntax = "proto3"; package shop; message Words { string title = 1; string body = 2; }',
+        words='syntax = "proto3"; message Words { string title = 1; string body = 2; }',
         shop="""syntax = "proto3"; package shop;
             import "words.proto"; import "google/protobuf/timestamp.proto";
             message Other { bool other = 1; }
             message Review {
-              int64 id = 1; Words review = 2; int32 stars = 3; google.protobuf.Timestamp timestamp = 4;
+              int64 id = 1; Words review = 2; int32 stars = 3;
+              google.protobuf.Timestamp timestamp = 4;
             }""",
     )
     message = shop.Review(id=7, review=text, stars=5, timestamp={"seconds": 1772393400})

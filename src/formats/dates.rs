@@ -41,11 +41,21 @@ const ZONES: [(&str, i32); 15] = [
     ("pst", -8),
     ("pdt", -7),
 ];
+/// These come before the time.
+const HALVES: [(&str, &str); 7] =
+    [("午前", "am"), ("上午", "am"), ("오전", "am"), ("午後", "pm"), ("下午", "pm"), ("晚上", "pm"), ("오후", "pm")];
 
 /// With no `order`, `03/01/2026` is not read, since it is two dates.
 pub fn parse(text: &str, order: Option<DateOrder>) -> Option<Timestamp> {
     // JavaScript names the zone again, in brackets.
-    let text = (text.len() <= LONGEST_BYTES).then_some(text)?.split(" (").next()?.to_lowercase();
+    let text = (text.len() <= LONGEST_BYTES).then_some(text)?.split(" (").next()?.to_lowercase().replace(". m.", "m");
+    let text = match text
+        .split_once('h')
+        .filter(|(hour, minute)| hour.ends_with(char::is_numeric) && minute.starts_with(char::is_numeric))
+    {
+        Some((hour, minute)) => format!("{hour}:{minute}"),
+        None => text,
+    };
     let is_clock = |&(at, _): &(usize, &str)| text[..at].ends_with(|digit: char| digit.is_ascii_digit());
     let Some((colon, _)) = text.match_indices(':').find(is_clock) else {
         return Offset::UTC.to_timestamp(date(&text, order)?.into()).ok();
@@ -55,6 +65,8 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Option<Timestamp> {
     let (clock, mut rest) = (&text[before.len()..text.len() - after.len()], before.to_owned());
     let mut time: Time = format!("{}{clock}", if colon - before.len() == 1 { "0" } else { "" }).parse().ok()?;
     let mut seconds = 0;
+    let half = HALVES.iter().find(|(name, _)| before.contains(name)).map_or("", |(_, half)| half);
+    let after = format!("{after} {half}");
     for word in after.split([' ', ',', '\u{202f}', '\u{a0}']).filter(|word| !word.is_empty()) {
         match word.replace('.', "").as_str() {
             half @ ("am" | "pm") => {
@@ -100,6 +112,8 @@ fn date(text: &str, order: Option<DateOrder>) -> Option<Date> {
     let named = text.rsplit(|letter: char| !letter.is_alphabetic()).find_map(month);
     let (year, month, day) = match (named, &numbers[..]) {
         (Some(month), &[year, day]) if year > 999 => (year, month, day),
+        // In `2 nights, March 2026` that number is no day.
+        (Some(_), &[_, _]) if has_long_word_after_number(text) => return None,
         (Some(month), &[day, year]) => (year, month, day),
         (_, &[year, month, day]) if year > 999 => (year, month, day),
         (_, &[first, second, year]) => match order_of(first, second).or(order) {
@@ -110,8 +124,21 @@ fn date(text: &str, order: Option<DateOrder>) -> Option<Date> {
         },
         _ => return None,
     };
-    let year = if digits.last()?.len() == 2 && year < 100 { 2000 + year } else { year };
+    let has_short_year = digits.last()?.len() == 2 && year < 100;
+    // `26/03/01` is likelier of 2026 than of 2001, and there is no telling.
+    if has_short_year && named.is_none() && order.is_none() && numbers[0] > 12 && year < 15 {
+        return None;
+    }
+    let year = if has_short_year { year + if year < 90 { 2000 } else { 1900 } } else { year };
     Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok().filter(|_| (1990..2100).contains(&year))
+}
+
+fn has_long_word_after_number(text: &str) -> bool {
+    let words =
+        text.split(char::is_numeric).skip(1).flat_map(|rest| rest.split(|letter: char| !letter.is_alphabetic()));
+    let mut between = words.take_while(|word| month(word).is_none());
+    text.split(char::is_numeric).next().is_some_and(|before| !before.split(' ').any(|word| month(word).is_some()))
+        && between.any(|word| word.chars().count() > 2)
 }
 
 fn order_of(first: i16, second: i16) -> Option<DateOrder> {
@@ -161,12 +188,24 @@ mod tests {
             "Mar 25, 2026 at 3:30:00\u{202f}p.m. EDT",
             "Wed Mar 25 2026 14:30:00 GMT-0500 (Eastern Time)",
             "19:30 25 March 2026",
+            "2026. 3. 25. 오후 7:30",
+            "25/03/2026 19h30",
+            "25/03/2026 7:30 p. m.",
         ] {
             assert_eq!(read(text).as_deref(), Some("2026-03-25T19:30:00Z"), "{text}");
         }
-        for text in
-            ["03/01/2026", "March 2026", "2 weeks ago", "31/31/2026", "25/03/2026 19:30 IST", "19:30", "1.2.3", "é:"]
-        {
+        for text in [
+            "03/01/2026",
+            "March 2026",
+            "2 weeks ago",
+            "2 nights · March 2026",
+            "26/03/01",
+            "31/31/2026",
+            "25/03/2026 19:30 IST",
+            "19:30",
+            "1.2.3",
+            "é:",
+        ] {
             assert_eq!(read(text), None, "{text}");
         }
     }

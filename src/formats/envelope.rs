@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::bad_record::{BadRecord, Code, utf8};
-use crate::json::as_written;
-use crate::settings::Envelope;
+use crate::json::{as_written, lookup};
+use crate::settings::{Envelope, InputSettings};
 
 pub enum Content {
     Json(String),
@@ -24,15 +24,39 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub fn content(&self, data: &[u8]) -> Result<Content, BadRecord> {
-        let data = utf8(data)?.into_owned();
-        let is_deletion = |kind: &String| ["deleted", "removed"].iter().any(|end| kind.to_lowercase().ends_with(end));
-        Ok(match &self.content_type {
-            _ if self.kind.as_ref().is_some_and(is_deletion) => Content::Deleted(Some(data)),
-            Some(content_type) if content_type.starts_with("text/plain") => Content::Text(data),
-            _ => Content::Json(data),
-        })
+    /// `shop.review.deleted.v1` and `ReviewRemoved` do, and `review.photo.deleted` does not.
+    pub fn deletes(&self, settings: &InputSettings) -> bool {
+        let Some(kind) = &self.kind else { return false };
+        let letters = kind.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+        let name = letters.trim_end_matches(char::is_numeric).trim_end_matches('v');
+        let subject = ["deleted", "delete", "removed", "remove"].iter().find_map(|verb| name.strip_suffix(verb));
+        settings.deleting_types.contains(kind) || subject.is_some_and(|it| it.trim_end_matches('s').ends_with("review"))
     }
+
+    pub fn content(&self, data: &[u8]) -> Result<Content, BadRecord> {
+        let is_text = self.content_type.as_ref().is_some_and(|kind| kind.to_lowercase().starts_with("text/plain"));
+        let data = utf8(data)?.into_owned();
+        Ok(if is_text { Content::Text(data) } else { Content::Json(data) })
+    }
+}
+
+/// What a record deletes, in any envelope, named or not. Under wrong settings too, a deleted text
+/// must neither be analysed nor live on in a dead letter.
+fn deletion(record: &Value, json: &str, settings: &InputSettings) -> Option<Content> {
+    let part = |path: &str| as_written(json, path).filter(|part| *part != "null").map(str::to_owned);
+    if attributes(record).deletes(settings) {
+        return Some(Content::Deleted(data(record, json).ok().and_then(|data| String::from_utf8(data).ok())));
+    }
+    for path in ["", "payload", "data", "data.payload"] {
+        let Some(inner) = (if path.is_empty() { Some(record) } else { lookup(record, path) }) else { continue };
+        if (inner["op"] == "d" || record["iodebeziumop"] == "d") && inner.get("before").is_some() {
+            return Some(Content::Deleted(part(format!("{path}.before").trim_start_matches('.'))));
+        }
+        if inner["__deleted"] == true || inner["__deleted"] == "true" || inner["__op"] == "d" {
+            return Some(Content::Deleted(if path.is_empty() { Some(json.to_owned()) } else { part(path) }));
+        }
+    }
+    None
 }
 
 /// The envelope that a record seems to have.
@@ -50,44 +74,74 @@ pub fn likely(record: &Value) -> Option<Envelope> {
     }
 }
 
-/// `json` is the record as it was written. One that has no such envelope is taken as it is, as
-/// Debezium's are once Connect has flattened them.
-pub fn open(envelope: Envelope, record: &Value, json: &str) -> Result<(Content, Attributes), BadRecord> {
-    if envelope == Envelope::Cloudevents {
-        return cloud_event(record, json);
+/// `json` is the record as it was written. `None` means that it is the review itself, as Debezium's
+/// are once Connect has flattened them.
+pub fn open(record: &Value, json: &str, settings: &InputSettings) -> Result<Option<Content>, BadRecord> {
+    let deletion = deletion(record, json, settings);
+    let Some(envelope) = settings.envelope else { return Ok(deletion) };
+    if deletion.is_some() || envelope == Envelope::Cloudevents {
+        let is_event = deletion.is_none() && record.get("specversion").is_some();
+        return Ok(deletion.or(is_event.then(|| attributes(record).content(&data(record, json)?)).transpose()?));
     }
-    let (record, json) = match record.get("schema").and(record.get("payload")) {
+    let (record, json) = match record.get("payload").filter(|_| likely(record).is_some()) {
         Some(payload) => (payload, as_written(json, "payload").unwrap_or(json)),
         None => (record, json),
     };
-    let part = |name| as_written(json, name).filter(|part| *part != "null").map(str::to_owned);
-    let content = match (record["op"].as_str().filter(|_| envelope == Envelope::Debezium), &record["__deleted"]) {
-        _ if record.is_null() => Content::Deleted(None),
-        (Some("d"), _) => Content::Deleted(part("before")),
-        (_, flag) if flag == true || flag == "true" => Content::Deleted(Some(json.to_owned())),
-        (Some(_), _) => Content::Json(part("after").ok_or_else(|| {
-            Code::InvalidEnvelope.because("the change has no \"after\": it is a truncation, a message or a patch")
-        })?),
-        _ if envelope == Envelope::Connect && record.is_string() && !json.starts_with("\"{") => {
-            Content::Text(record.as_str().unwrap_or_default().to_owned())
+    let is_change = envelope == Envelope::Debezium && record["op"].is_string();
+    Ok(Some(match record {
+        Value::Null => Content::Deleted(None),
+        Value::String(text) if !json.starts_with("\"{") => Content::Text(text.clone()),
+        _ if is_change && ["before", "after", "source"].iter().any(|name| record.get(name).is_some()) => {
+            let cause = "the change has no \"after\": it is a truncation, a message or a patch";
+            let after = as_written(json, "after").filter(|after| *after != "null");
+            Content::Json(after.ok_or_else(|| Code::InvalidEnvelope.because(cause))?.to_owned())
         }
         _ => Content::Json(json.to_owned()),
-    };
-    Ok((content, Attributes::default()))
+    }))
 }
 
-fn cloud_event(record: &Value, json: &str) -> Result<(Content, Attributes), BadRecord> {
-    if record.get("specversion").is_none() {
-        return Ok((Content::Json(json.to_owned()), Attributes::default()));
-    }
-    let text = |name| record[name].as_str().map(str::to_owned);
-    let attributes = Attributes { kind: text("type"), time: text("time"), content_type: text("datacontenttype") };
-    let data = match (&record["data"], text("data_base64")) {
+pub fn attributes(record: &Value) -> Attributes {
+    let text = |name| record.get("specversion").and(record[name].as_str()).map(str::to_owned);
+    Attributes { kind: text("type"), time: text("time"), content_type: text("datacontenttype") }
+}
+
+fn data(event: &Value, json: &str) -> Result<Vec<u8>, BadRecord> {
+    match (&event["data"], event["data_base64"].as_str()) {
         (_, Some(encoded)) => {
-            BASE64_STANDARD.decode(encoded).map_err(|_| Code::InvalidEnvelope.because("data_base64 is not Base64"))?
+            BASE64_STANDARD.decode(encoded).map_err(|_| Code::InvalidEnvelope.because("data_base64 is not Base64"))
         }
-        (Value::String(data), _) => data.clone().into_bytes(),
-        _ => as_written(json, "data").unwrap_or("null").into(),
-    };
-    Ok((attributes.content(&data)?, attributes))
+        (Value::String(data), _) => Ok(data.clone().into_bytes()),
+        _ => Ok(as_written(json, "data").unwrap_or("null").into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deletion_is_known_in_any_envelope_whichever_is_named() {
+        let event = |kind| json!({"specversion": "1.0", "type": kind, "data": {"text": "a"}});
+        let change = json!({"op": "d", "before": {"text": "a"}});
+        for (record, is_deletion) in [
+            (json!({"payload": change}), true),
+            (json!({"specversion": "1.0", "iodebeziumop": "d", "data": {"before": {}}}), true),
+            (json!({"text": "a", "__op": "d"}), true),
+            (json!({"text": "a", "op": "d"}), false),
+            (event("com.shop.review.deleted.v1"), true),
+            (event("ReviewRemoved"), true),
+            (event("gone"), true),
+            (event("review.undeleted"), false),
+            (event("review.reply.deleted"), false),
+        ] {
+            for envelope in [None, Some(Envelope::Connect), Some(Envelope::Debezium), Some(Envelope::Cloudevents)] {
+                let settings =
+                    InputSettings { envelope, deleting_types: vec!["gone".to_owned()], ..InputSettings::default() };
+                let content = open(&record, &record.to_string(), &settings).unwrap();
+                assert_eq!(matches!(content, Some(Content::Deleted(_))), is_deletion, "{record}");
+            }
+        }
+    }
 }

@@ -14,6 +14,7 @@ struct Names {
     text: Vec<Vec<Name>>,
     title: Vec<Name>,
     of_a_place: Vec<Name>,
+    of_a_product: Vec<Name>,
     liked: Vec<Name>,
     disliked: Vec<Name>,
     id: Vec<Name>,
@@ -46,6 +47,20 @@ static NAMES: LazyLock<Names> =
 pub fn is_text(name: &str) -> bool {
     let name = Name::from(name);
     NAMES.text.iter().chain([&NAMES.liked, &NAMES.disliked]).any(|names| names.contains(&name))
+}
+
+/// Whether it is one for what was liked or disliked. Counts of votes have such names too.
+pub fn is_answer(name: &str) -> bool {
+    NAMES.liked.iter().chain(&NAMES.disliked).any(|known| *known == Name::from(name))
+}
+
+pub fn is_prose(cell: &str) -> bool {
+    cell.contains(char::is_alphabetic) && !["true", "false", "yes", "no"].contains(&&*cell.trim().to_lowercase())
+}
+
+/// Whether it is one for a review's id or its stars.
+pub fn is_of_a_review(name: &str) -> bool {
+    NAMES.id.iter().chain(&NAMES.rating).any(|known| *known == Name::from(name))
 }
 
 /// The path of each field that holds no others. Of an array, only the first item is followed.
@@ -108,8 +123,11 @@ pub fn recognise(given: &InputSettings, is_text_given: bool, fields: &[String]) 
         (settings.liked_fields, settings.disliked_fields) = (vec![liked], vec![disliked]);
     }
     if text.is_some() || !settings.liked_fields.is_empty() {
-        let is_of_place =
-            |title: &String| Name::from(title) == Name::from("title") && all(&NAMES.of_a_place).next().is_some();
+        let has_prefix =
+            text.is_some_and(|text| Name::from(text).0.strip_prefix("review").is_some_and(|rest| !rest.is_empty()));
+        let is_owned =
+            all(&NAMES.of_a_place).next().is_some() || (has_prefix && all(&NAMES.of_a_product).next().is_some());
+        let is_of_place = |title: &String| is_owned && Name::from(title) == Name::from("title");
         let title = all(&NAMES.title).find(|title| !is_own_shape && !is_of_place(title));
         settings.text_fields = title.into_iter().chain(text.cloned()).collect();
     }
@@ -174,6 +192,7 @@ mod tests {
                 "id,attributes.rating,attributes.title,attributes.body",
                 "text: attributes.title and attributes.body, id: id, rating: attributes.rating",
             ),
+            ("asin,title,review_text", "text: review_text"),
             ("_id,id,title,text,comment", "text: text, id: id"),
         ] {
             assert_eq!(taken(header).unwrap(), expected);

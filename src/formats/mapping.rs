@@ -33,17 +33,10 @@ impl Mapping {
 
     /// `json` is the record as it was written.
     pub(crate) fn change(&self, record: &Value, json: &str) -> Result<Change, BadRecord> {
-        if let Some(envelope) = self.0.envelope {
-            let (content, attributes) = envelope::open(envelope, record, json)?;
-            return self.content(content, &attributes);
+        match envelope::open(record, json, &self.0)? {
+            Some(content) => self.content(content, &envelope::attributes(record)),
+            None => self.review(record, json).map(Change::Review),
         }
-        self.review(record, json).map(Change::Review).or_else(|bad| {
-            // Even under wrong settings, a deleted text must not live on in a dead letter.
-            match envelope::likely(record).map(|likely| envelope::open(likely, record, json)) {
-                Some(Ok((content @ Content::Deleted(_), attributes))) => self.content(content, &attributes),
-                _ => Err(bad),
-            }
-        })
     }
 
     pub(crate) fn content(&self, content: Content, attributes: &Attributes) -> Result<Change, BadRecord> {
@@ -74,8 +67,8 @@ impl Mapping {
             Some(other) => review.meta = Map::from_iter([("meta".to_owned(), other.clone())]),
             None => {}
         }
-        if let Some(rating) = settings.rating_field.as_deref().and_then(field) {
-            review.meta.entry("rating").or_insert_with(|| stars(rating));
+        if let Some(rating) = settings.rating_field.as_deref().and_then(field).and_then(stars) {
+            review.meta.entry("rating").or_insert(rating);
         }
         review.meta.extend(settings.meta_fields.iter().filter_map(|path| Some((path.clone(), field(path)?.clone()))));
         review.id = self.id(record, json);
@@ -113,6 +106,10 @@ impl Mapping {
             let part = value.as_str().or(value.as_null().map(|()| "")).ok_or_else(|| {
                 Code::InvalidText.because(format!("the field {path:?} is {}, not a string", kind(value)))
             })?;
+            // Its event would replace that of the real text.
+            if part == "__debezium_unavailable_value" {
+                return Err(Code::InvalidEnvelope.because("Debezium left out a long text that did not change"));
+            }
             if part.is_empty() {
                 continue;
             }
@@ -150,20 +147,19 @@ fn advice(record: &Value) -> String {
         _ if !record.is_object() => format!("it is {}, not an object", kind(record)),
         (Some(envelope), _) => format!("set input.envelope, or --envelope, to {envelope}"),
         (_, Some(path)) => format!("input.text_fields or --text-field names the right field, which may be {path:?}"),
-        _ => "input.text_fields or --text-field names the right field, and input.text_optional allows none".to_owned(),
+        _ => "input.text_fields or --text-field names the right field, --each an array of reviews, and input.text_optional allows none".to_owned(),
     }
 }
 
-/// A number, of `4`, `4,5` or `4.0 out of 5 stars`. Anything else stays as it is.
-fn stars(rating: &Value) -> Value {
-    let word = rating
-        .as_str()
-        .and_then(|text| text.split([' ', '/']).find(|word| word.parse::<f64>().is_ok() || word.contains(',')));
-    let number = rating.as_f64().or_else(|| word?.replace(',', ".").parse().ok()).filter(|number| number.abs() < 1e6);
-    number.map_or_else(
-        || rating.clone(),
-        |number| if number.fract() == 0.0 { (number as i64).into() } else { number.into() },
-    )
+/// A number, of `4`, `4,5`, `FOUR` or `4.0 out of 5 stars`. A longer text is a note, and must not reach `meta`.
+fn stars(rating: &Value) -> Option<Value> {
+    let text = aspectd_core::text::plain(rating.as_str().filter(|text| text.len() <= 24).unwrap_or_default());
+    let figure = || text.split([' ', '/']).find_map(|word| word.replace(',', ".").parse().ok());
+    let named = || {
+        ["ONE", "TWO", "THREE", "FOUR", "FIVE"].iter().position(|name| *name == text).map(|index| index as f64 + 1.0)
+    };
+    let number = rating.as_f64().or_else(figure).or_else(named).filter(|number| number.abs() < 1e6);
+    number.map(|number| if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
 }
 
 #[cfg(test)]

@@ -8,7 +8,9 @@ use base64::prelude::BASE64_STANDARD;
 use prost::Message;
 use prost::encoding::decode_varint;
 use prost_reflect::prost_types::FileDescriptorProto;
-use prost_reflect::{DeserializeOptions, DynamicMessage, FileDescriptor, MessageDescriptor, SerializeOptions};
+use prost_reflect::{
+    DeserializeOptions, DynamicMessage, FileDescriptor, Kind, MessageDescriptor, ReflectMessage, SerializeOptions,
+};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 use serde_json::Value;
 
@@ -81,12 +83,11 @@ impl ProtobufSchema {
             None => self.message(&mut bytes),
         };
         let message = DynamicMessage::decode(kind.ok_or_else(invalid)?, bytes).map_err(|_| invalid())?;
-        // An empty text is not sent, and must not look like a wrong field's name.
-        let options = SerializeOptions::new()
-            .use_proto_field_name(true)
-            .stringify_64_bit_integers(false)
-            .skip_default_fields(false);
-        message.serialize_with_options(serde_json::value::Serializer, &options).map_err(|_| invalid())
+        let options = SerializeOptions::new().use_proto_field_name(true).stringify_64_bit_integers(false);
+        let mut record =
+            message.serialize_with_options(serde_json::value::Serializer, &options).map_err(|_| invalid())?;
+        add_unset(&mut record, &message.descriptor());
+        Ok(record)
     }
 
     /// A count, then each index down to the message, as zigzag numbers. No index means the first message.
@@ -105,6 +106,22 @@ impl ProtobufSchema {
         // An earlier release's schema lacks the newer fields.
         let options = DeserializeOptions::new().deny_unknown_fields(false);
         Ok(DynamicMessage::deserialize_with_options(kind, value, &options)?.encode(out)?)
+    }
+}
+
+/// An empty text is not sent, and must not look like a wrong field's name. A number that is not sent
+/// stays absent, or every review without an id would have the id 0.
+fn add_unset(record: &mut Value, kind: &MessageDescriptor) {
+    let Some(fields) = record.as_object_mut() else { return };
+    for field in kind.fields().filter(|field| !field.is_list() && !field.is_map()) {
+        match (fields.get_mut(field.name()), field.kind()) {
+            (Some(inner), Kind::Message(kind)) => add_unset(inner, &kind),
+            (None, Kind::String | Kind::Message(_)) => drop(fields.insert(field.name().to_owned(), Value::Null)),
+            (None, Kind::Bool) if !field.supports_presence() => {
+                drop(fields.insert(field.name().to_owned(), false.into()))
+            }
+            _ => {}
+        }
     }
 }
 
@@ -137,10 +154,13 @@ mod tests {
     fn a_nested_message_is_found_by_its_indexes_and_may_import_what_the_registry_builds_in() {
         let source = r#"syntax = "proto3"; import "confluent/meta.proto"; import "confluent/type/decimal.proto";
             message Other {} message Outer { message Review {
-              string review_text = 1 [(confluent.field_meta) = { tags: "PII" }]; confluent.type.Decimal price = 2; } }"#;
+              string review_text = 1 [(confluent.field_meta) = { tags: "PII" }]; confluent.type.Decimal price = 2; int64 id = 3; } }"#;
         let schema = ProtobufSchema::parse(source, Vec::new()).unwrap();
-        assert_eq!(schema.decode(None, b"\x04\x02\x00\x0a\x02ok").unwrap(), json!({"review_text": "ok"}));
-        assert_eq!(schema.decode(Some(b"\x04\x02\x00"), b"").unwrap(), json!({"review_text": ""}));
+        assert_eq!(
+            schema.decode(None, b"\x04\x02\x00\x0a\x02ok").unwrap(),
+            json!({"review_text": "ok", "price": null})
+        );
+        assert_eq!(schema.decode(Some(b"\x04\x02\x00"), b"").unwrap(), json!({"review_text": null, "price": null}));
         assert_eq!(schema.decode(None, b"\x02\x08").unwrap_err().code, Code::InvalidProtobuf);
     }
 }

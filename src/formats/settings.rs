@@ -19,6 +19,9 @@ pub struct InputSettings {
     pub format: InputFormat,
     /// What each record is [wrapped in](formats.md#envelopes). The fields below are then those of the review inside
     pub envelope: Option<Envelope>,
+    /// Types of CloudEvents that delete a review, besides those like `review.deleted`
+    #[serde(deserialize_with = "list")]
+    pub deleting_types: Vec<String>,
     /// The fields that hold the text
     #[serde(deserialize_with = "list")]
     pub text_fields: Vec<String>,
@@ -59,6 +62,7 @@ impl Default for InputSettings {
             topics: vec!["reviews".to_owned()],
             format: InputFormat::Json,
             envelope: None,
+            deleting_types: Vec::new(),
             text_fields: vec!["text".to_owned()],
             liked_fields: Vec::new(),
             disliked_fields: Vec::new(),

@@ -21,6 +21,9 @@ pub fn parse(value: &Value) -> Option<String> {
 
 pub fn parse_in_order(value: &Value, order: Option<DateOrder>) -> Option<String> {
     let text = value.as_str().map(|text| text.trim().to_owned()).or(value.as_number().map(ToString::to_string))?;
+    // .NET's JSON.
+    let text =
+        text.strip_prefix("/Date(").and_then(|rest| rest.split(['+', '-', ')']).next()).unwrap_or(&text).to_owned();
     let spelt = || Some(dates::parse(&text, order)?.to_string());
     from_number(&text, Timestamp::now()).or_else(|| from_serial(&text)).or_else(|| from_iso(&text)).or_else(spelt)
 }

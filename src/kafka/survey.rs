@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use aspectd_formats::Mapping;
 use aspectd_formats::wire::Decoder;
+use aspectd_formats::{Change, Mapping};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 
@@ -32,7 +32,7 @@ pub fn has_readable_stretch(connection: &Connection, topic: &str) -> Result<bool
         let mut readable = 0;
         for record in std::iter::from_fn(|| next(&consumer).transpose()).take(RECORDS_AT_EACH) {
             let decoded = record?.value_field().map(|value| decoder.decode(value)).transpose()?;
-            readable += usize::from(decoded.is_some_and(|review| review.is_ok()));
+            readable += usize::from(matches!(decoded, Some(Ok(Change::Review(_)))));
         }
         anyhow::Ok(2 * readable >= RECORDS_AT_EACH)
     };

@@ -234,7 +234,9 @@ fn a_commit_that_waits_for_the_group_coordinator_does_not_hold_up_a_stop() {
 fn under_kip_848_a_heartbeat_that_timed_out_is_followed_by_a_rejoining_that_repeats_nothing() {
     let cluster = rdkafka::mocking::MockCluster::new(1).unwrap();
     let topics = Topics::named(cluster.bootstrap_servers(), 1);
-    [&topics.input, &topics.output, &topics.dead_letters].map(|topic| cluster.create_topic(topic, 1, 1).unwrap());
+    for topic in [&topics.input, &topics.output, &topics.dead_letters] {
+        cluster.create_topic(topic, 1, 1).unwrap();
+    }
     let mut daemon =
         Daemon::start(&topics, &["kafka.properties.group_protocol=consumer", "output.max_message_bytes=100000"]);
     topics.produce([Message::review(0)]);

@@ -205,3 +205,24 @@ fn an_archive_that_swells_without_end_is_refused() {
     let archive = zstd::encode_all(std::io::Read::take(std::io::repeat(b'a'), 200 << 20), 1).unwrap();
     assert_starts(read("a.zst", archive), &["error: the archive unpacks to over 800 times its size"]);
 }
+
+#[test]
+fn columns_of_any_length_stay_aligned_and_a_reply_or_a_count_is_no_review() {
+    let texts = Vec::from_iter((0..300).map(|id| format!("{id}{}", "!".repeat(5000))));
+    let read_columns = read("a.json", serde_json::json!({"id": Vec::from_iter(0..300), "text": texts}).to_string());
+    assert!(read_columns.into_iter().eq((0..300).map(|id| format!("{id} {}", texts[id]))));
+    for (json, expected) in [
+        (
+            r#"{"id": 1, "message": "Cold", "replies": [{"text": "Thanks"}]}"#,
+            &["error: line 1: the record has no text"][..],
+        ),
+        (r#"{"comment": "Exported", "reviews": [{"id": 1, "text": "Cold"}]}"#, &["1 Cold"]),
+        (r#"{"a": {"b": {"items": [{"stars": 5}, {"body": "Cold"}]}}}"#, &["error: line 1, item 1", "Cold"]),
+        (r#"{"0": {"text": "Cold"}, "1": {"text": "Hot"}}"#, &["Cold", "Hot"]),
+        (r#"{"text": "Cold", "rating": 2, "liked": true, "disliked": 0}"#, &["Cold"]),
+    ] {
+        assert_starts(read("a.json", json), expected);
+    }
+    assert_eq!(read("a.csv", "text,rating,positive,negative\nCold,1,0.1,0.9\n"), ["Cold"]);
+    assert_eq!(read("a.csv", "id,text,stars\n1,Cold,1\nTotal,,1\n"), ["1 Cold"]);
+}

@@ -43,8 +43,7 @@ fn each_tools_export_gives_its_labels_and_no_unanswered_task() {
     }
     let (text, span) = ("Great soup", json!([{"start": 6, "end": 10, "label": "POSITIVE"}]));
     let short = json!([{"start": 6, "end": 10, "text": "soup", "labels": ["Positive"]}]);
-    let answer =
-        |status| json!({"fields": {"review": text}, "responses": {"aspects": [{"value": span, "status": status}]}});
+    let answer = |status| json!({"fields": {"review": text}, "responses": {"aspects": [{"value": span, "status": status}], "topics": [{"value": [], "status": status}]}});
     let flat = |answers: Value| json!({"text": text, "aspects.responses": answers, "aspects.suggestion": span});
     let studio = json!({"data": {"text": text}, "annotations": [{"result": [{"value": short[0]}]}]});
     for records in [
@@ -55,11 +54,25 @@ fn each_tools_export_gives_its_labels_and_no_unanswered_task() {
         [answer("submitted"), answer("discarded")],
         [flat(json!([span])), flat(Value::Null)],
         [json!({"text": text, "annotation": [["positive", 6, 10]]}), json!({"text": text, "annotation": null})],
-        [json!({"text": text, "label": short, "annotation_id": 1}), json!({"text": text})],
+        [json!({"text": text, "feeling": short, "annotation_id": 1}), json!({"text": text})],
         [studio, json!({"data": {"text": text}, "annotations": [{"result": [], "was_cancelled": true}]})],
     ] {
         assert_eq!(labels(converted("a.jsonl", json_lines(records)).ends(0, &["1 tasks"])), ["soup 6 positive"]);
     }
+}
+
+#[test]
+fn the_newest_answer_counts_and_an_export_with_no_span_is_refused() {
+    let answer = |polarity, day| json!({"created_at": day, "result": [{"value": {"start": 5, "end": 10, "labels": [polarity]}}]});
+    let task =
+        json!({"data": {"text": "Great soup"}, "annotations": [answer("positive", "02"), answer("negative", "01")]});
+    assert_eq!(labels(converted("a.json", task.to_string())), ["soup 6 positive"]);
+    converted("a.jsonl", r#"{"text": "Great soup", "label": "POSITIVE", "answer": "accept"}"#)
+        .ends(1, &["no answer marks a span"]);
+    assert_eq!(
+        labels(converted("a.jsonl", r#"{"text": "😍😍😍😍 The tea was great", "label": [[13, 16, "positive"]]}"#)),
+        ["tea 9 positive"]
+    );
 }
 
 #[test]
@@ -102,7 +115,12 @@ fn a_sheet_takes_terms_as_people_type_them_and_names_the_row_of_a_wrong_one() {
         |terms: &str| converted("a.csv", format!("Text;Positive;Negative\nTea was good, later tea was not;{terms}\n"));
     assert_eq!(labels(sheet("TEA ;tea")), ["Tea 0 positive, tea 20 negative"]);
     assert_eq!(labels(sheet(";tea (2)")), ["tea 20 negative"]);
-    sheet(";coffee").ends(1, &["line 2", "under negative", "not in the text"]);
+    sheet(";ate").ends(1, &["line 2", "under negative", "not in the text"]);
+    let table = "text,positive,negative\nFish &amp; chips good. Room service bad but room good,Fish &amp; chips; room,room service\n";
+    assert_eq!(
+        labels(converted("a.csv", table)),
+        ["Fish &amp; chips 0 positive, Room service 23 negative, room 44 positive"]
+    );
 }
 
 #[test]

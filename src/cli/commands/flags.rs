@@ -53,7 +53,7 @@ impl KafkaFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Reading files")]
 pub struct FileFlags {
-    /// The format of the input, if it is text; detected by default
+    /// The format of the input, if it is text; detected by default. That of the output is --to
     #[arg(long)]
     format: Option<FileFormat>,
     /// The column or field that holds the text; repeat it to join several. The usual ones are known

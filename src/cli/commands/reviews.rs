@@ -67,6 +67,9 @@ impl Analyze {
             Some(Written::Xlsx) => Some(TableFormat::Xlsx),
             Some(Written::Parquet) => Some(TableFormat::Parquet),
         };
+        let extension = self.out.as_deref().and_then(|out| out.extension()?.to_str()).unwrap_or_default();
+        let is_misnamed = self.to.is_none() && ["tsv", "xls", "ods"].contains(&&*extension.to_lowercase());
+        ensure!(!is_misnamed, UsageError("--out writes tables as .csv, .xlsx or .parquet".to_owned()));
         let is_unreadable =
             table.is_some_and(|table| table != TableFormat::Csv) && self.out.is_none() && io::stdout().is_terminal();
         ensure!(!is_unreadable, UsageError("this format is not for a terminal; name a file with --out".to_owned()));

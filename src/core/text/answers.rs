@@ -30,7 +30,7 @@ fn plain(text: &str) -> String {
     text.trim_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase().replace('’', "'")
 }
 
-/// What the model found stands wherever the answer has opinion words of its own.
+/// What the model found stands wherever the answer has opinion words of its own, and it is sure of them.
 pub fn settle(review: &Review, found: &mut Findings) {
     if review.answers.is_empty() {
         return;
@@ -59,6 +59,10 @@ pub fn settle(review: &Review, found: &mut Findings) {
     found.links.retain(|link| !touches(&replaced, link.target) && !touches(&replaced, link.words));
     for (list, added) in [(&mut found.aspects, added.aspects), (&mut found.implicit, added.implicit)] {
         list.retain(|aspect| !touches(&replaced, aspect.span));
+        for aspect in list.iter_mut().filter(|aspect| aspect.confidence < CONFIDENCE) {
+            let asked = review.answers.iter().find(|(answer, _)| answer.overlaps(aspect.span));
+            aspect.polarity = asked.map_or(aspect.polarity, |(_, polarity)| *polarity);
+        }
         list.extend(added);
         list.sort_by_key(|aspect| aspect.span);
     }

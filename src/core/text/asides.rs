@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::hashtags::is_word;
+
 pub const TRANSLATED: &str = "(Translated by Google)";
 const ORIGINAL: &str = "(Original)";
 const ELLIPSES: [&str; 2] = ["…", "..."];
@@ -45,7 +47,7 @@ fn repeated_title(text: &str) -> Option<Range<usize>> {
     (!title.is_empty() && (without_ellipsis(line).is_some() || !is_cut_word)).then_some(0..line.len())
 }
 
-/// The link at the end of a folded review, and the word that the fold may have cut.
+/// The link at the end of a folded review, and the letters before it if they are no known word.
 fn stump(text: &str) -> Option<Range<usize>> {
     let end = text.trim_end();
     let before_link = |link: &&str| {
@@ -53,7 +55,9 @@ fn stump(text: &str) -> Option<Range<usize>> {
         without_ellipsis(end.get(..start)?).filter(|_| end[start..].to_lowercase() == *link)
     };
     let kept = MORE.iter().find_map(before_link)?;
-    Some(kept.trim_end_matches(|letter: char| letter.is_lowercase() || letter.is_uppercase()).len()..text.len())
+    let before_word =
+        kept.trim_end_matches(|letter: char| letter.is_ascii_alphabetic() || ('À'..='ɏ').contains(&letter));
+    Some(if is_word(&kept[before_word.len()..]) { kept } else { before_word }.len()..text.len())
 }
 
 /// A translation comes before or after its original, and the two must count once.

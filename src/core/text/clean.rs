@@ -154,7 +154,7 @@ impl Cleaned {
 
 /// In the order of their starts. Of two that overlap, the first holds.
 fn rewrites(text: &str) -> Vec<Rewrite> {
-    let finders = [forms::rewrites, garbled::escaped_line_breaks, garbled::misread_characters, hashtags::rewrites];
+    let finders = [forms::rewrites, garbled::escapes, garbled::misread_characters, hashtags::rewrites];
     let dropped = asides(text).map(|aside| Rewrite::new(aside, ""));
     let mut found: Vec<_> = dropped.chain(finders.into_iter().flat_map(|find| find(text))).collect();
     found.sort_by_key(|rewrite| rewrite.range.start);
@@ -226,6 +226,10 @@ mod tests {
             ),
             ("good tea\\nrude staff\\nnice view", "good tea\nrude staff\nnice view"),
             ("isnâ€™t trÃ¨s bon, voilà", "isn’t très bon, voilà"),
+            ("isnâ\u{80}\u{99}t, isnÃ¢â‚¬â„¢t, isn‚Äôt, isn\\u2019t, caf√©", "isn’t, isn’t, isn’t, isn’t, café"),
+            ("good\\nservice, C:\\new", "good\nservice, C:\\new"),
+            ("Music<br>⬜ Fine<br>✅ Dull\\n⬜ Loud", "Music: Dull"),
+            ("The staff were rude… More", "The staff were rude"),
             ("Ð¥Ð¾Ñ€Ð¾ÑˆÐ¾", "Хорошо"),
             ("«\u{a0}café\u{a0}» NÃO É… groß“", "« café » NÃO É... groß“"),
             (

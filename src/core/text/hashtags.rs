@@ -13,6 +13,10 @@ const SHORT_WORDS: (usize, usize) = (4, 600);
 /// The commonest first.
 static RANKS: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| include_str!("words.txt").lines().zip(0..).collect());
 
+pub(super) fn is_word(word: &str) -> bool {
+    RANKS.contains_key(&*word.to_lowercase())
+}
+
 /// The tags that end a line are clauses of their own. One within a sentence is part of it.
 pub fn rewrites(text: &str) -> Vec<Rewrite> {
     let (mut found, mut clauses_from) = (Vec::new(), text.len());
@@ -39,7 +43,7 @@ fn cuts(tag: &str) -> Vec<usize> {
     let is_hump = |&at: &usize| tag[..at].ends_with(char::is_lowercase) && tag[at..].starts_with(char::is_uppercase);
     let humps: Vec<_> = tag.char_indices().map(|(at, _)| at).filter(is_hump).collect();
     let lower = tag.to_lowercase();
-    if !humps.is_empty() || lower.len() != tag.len() || RANKS.contains_key(&*lower) {
+    if !humps.is_empty() || lower.len() != tag.len() || is_word(tag) {
         return humps;
     }
     // By Zipf's law a word's chance falls with its rank. For each end, the likeliest words before it.

@@ -29,7 +29,7 @@ pub fn detect(text: &str) -> &'static str {
     };
     let is_shared_script =
         matches!(broad.script(), Script::Latin | Script::Cyrillic | Script::Arabic | Script::Devanagari);
-    let is_short = sample.split_whitespace().nth(FEW_WORDS).is_none();
+    let is_short = sample.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).nth(FEW_WORDS).is_none();
     if !is_shared_script
         || (broad.is_reliable() && !(is_short && spelling::LANGUAGES.contains(&two_letters(broad.lang().code()))))
     {

@@ -12,6 +12,8 @@ use super::record::{Content, FileRecord, Records};
 use super::rows::Rows;
 
 pub const SEPARATORS: &[u8] = b",;\t|";
+/// So many rows show the order of dates.
+const ROWS_AHEAD: usize = 1000;
 
 pub struct Header {
     separator: u8,
@@ -23,14 +25,16 @@ pub struct Header {
 }
 
 /// A malformed row has no cells.
-pub fn sample_rows(sample: &str, separator: u8) -> impl Iterator<Item = Vec<String>> {
+fn sample_rows(sample: &str, separator: u8, width: Option<usize>) -> impl Iterator<Item = Vec<String>> {
     let lines = Lines::new(Box::new(Cursor::new(sample.to_owned())), usize::MAX);
     let text = |cell: &Vec<u8>| String::from_utf8_lossy(cell).into_owned();
-    Rows::new(lines, separator, None).flatten().map(move |row| row.cells.unwrap_or_default().iter().map(text).collect())
+    Rows::new(lines, separator, width)
+        .flatten()
+        .map(move |row| row.cells.unwrap_or_default().iter().map(text).collect())
 }
 
 pub fn first_rows(sample: &str, separator: u8) -> Vec<Vec<String>> {
-    sample_rows(sample, separator).take(SAMPLE_ROWS).collect()
+    sample_rows(sample, separator, None).take(SAMPLE_ROWS).collect()
 }
 
 /// The header is the first row that names a text column, under the separator that splits it most.
@@ -41,8 +45,8 @@ pub fn find_header(sample: &str, separators: &[u8], wanted: &Wanted) -> Option<H
         let rows = first_rows(sample, separator);
         let widths = |from: usize| rows[from..].iter().filter(|cells| filled(cells) > 0).map(Vec::len);
         if let Wanted::Numbers = wanted {
-            // The sample may end within its last row.
-            let width = widths(0).take(widths(0).count().saturating_sub(1).max(1)).min()?;
+            let width =
+                widths(0).max_by_key(|&width| (widths(0).filter(|&other| other == width).count(), Reverse(width)))?;
             candidates.push(Header { separator, rows: 0, names: header::numbers(width), width });
             continue;
         }
@@ -71,7 +75,10 @@ pub fn open(lines: Lines, sample: &str, separators: &[u8], wanted: &Wanted) -> R
     })?;
     // With one column there is no separator, and a comma is part of the text.
     let separator = if header.names.len() == 1 { b'\n' } else { header.separator };
-    let first = Content::Header(header.names.clone(), sample_rows(sample, separator).skip(header.rows).collect());
+    let first = Content::Header(
+        header.names.clone(),
+        sample_rows(sample, separator, Some(header.width)).skip(header.rows).take(ROWS_AHEAD).collect(),
+    );
     let rows = Rows::new(lines, separator, Some(header.width)).skip(header.rows);
     let last_text = header.names.iter().rposition(|name| wanted.is_text(name));
     let table = Table { columns: header::distinct(&header.names), last_text, header };
@@ -96,6 +103,11 @@ impl Table {
         let filled = 1 + cells.iter().rposition(|cell| !cell.trim_ascii().is_empty())?;
         let names = &self.header.names;
         if self.header.rows > 0 && names.len() > 1 && cells.iter().eq(names.iter().map(String::as_bytes)) {
+            return None;
+        }
+        let has_text =
+            self.last_text.and_then(|last| cells.get(last)).is_some_and(|cell| !cell.trim_ascii().is_empty());
+        if !has_text && cells[0].trim_ascii().eq_ignore_ascii_case(b"total") {
             return None;
         }
         // A surplus cell, even an empty one, may come from a separator in the text.

@@ -27,7 +27,13 @@ impl Wanted {
 
     /// Each row that could be the header.
     pub fn candidates(&self, rows: &[Vec<String>]) -> impl Iterator<Item = usize> {
-        let is_header = |&row: &usize| rows[row].iter().any(|name| self.is_text(name)) && can_start_table(rows, row);
+        let is_header = move |&row: &usize| {
+            let texts = (0..rows[row].len()).filter(|&column| self.is_text(&rows[row][column]));
+            let (answers, whole): (Vec<_>, Vec<_>) =
+                texts.partition(|&column| matches!(self, Self::Usual) && exports::is_answer(&rows[row][column]));
+            let has_answers = answers.len() > 1 && answers.iter().all(|&column| may_be_prose(&rows[row + 1..], column));
+            (has_answers || !whole.is_empty()) && can_start_table(rows, row)
+        };
         (0..rows.len().min(SAMPLE_ROWS)).filter(is_header)
     }
 
@@ -42,6 +48,11 @@ impl Wanted {
             "no column is named {wanted:?}{names}; --text-field names the column that holds the text, or with --no-header numbers it"
         )
     }
+}
+
+pub fn may_be_prose(rows: &[Vec<String>], column: usize) -> bool {
+    let mut cells = rows.iter().filter_map(|row| row.get(column)).filter(|cell| !cell.trim().is_empty()).peekable();
+    cells.peek().is_none() || cells.any(|cell| exports::is_prose(cell))
 }
 
 pub fn numbers(width: usize) -> Vec<String> {

@@ -13,7 +13,7 @@ use crate::json::{NOT_A_NUMBER, PRINTED_PYTHON};
 pub struct JsonValues {
     stream: Stream,
     limit: usize,
-    /// An array in an object is cut into parts of about this size.
+    /// An array of objects within an object is cut into parts of about this size. Any other may be a column.
     part_bytes: usize,
     line: u64,
     is_in_array: bool,
@@ -27,7 +27,7 @@ impl Read for JsonValues {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (Some(slot), Some(byte)) = (buffer.first_mut(), self.peek()?) else { return Ok(0) };
         if self.taken.len() >= self.limit {
-            return Err(io::Error::other(too_long(self.limit)));
+            return Err(io::Error::other(too_long(self.limit) + "; save it as JSON Lines"));
         }
         *slot = byte;
         self.taken.push(byte);
@@ -86,7 +86,9 @@ impl JsonValues {
                 (b'}', None) => {
                     return self.read_exact(&mut [0]).map(|()| Content::Json(std::mem::take(&mut self.taken)));
                 }
-                (b',', Some(head)) if self.taken.len() - head > self.part_bytes => {
+                (b',', Some(head))
+                    if self.taken.len() - head > self.part_bytes && self.taken.trim_ascii_end().ends_with(b"}") =>
+                {
                     self.pass(byte);
                     let part = [&self.taken[..], b"]}"].concat();
                     self.taken.truncate(head);

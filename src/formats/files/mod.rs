@@ -2,6 +2,8 @@
 
 mod csv;
 mod detect;
+mod entry;
+mod fields;
 mod header;
 mod json;
 mod lines;
@@ -17,6 +19,7 @@ mod source;
 mod workbook;
 
 pub use detect::FileFormat;
+pub use entry::{Entry, Problem};
+pub use fields::Choices;
 pub use reader::{Entries, FileReader, json_records};
-pub use reviews::{Choices, Entry, Problem};
 pub use selection::Selection;

@@ -6,6 +6,10 @@ use serde_json::{Map, Value};
 use crate::exports;
 use crate::json::{as_written, lookup};
 
+const DEEPEST_ARRAY: usize = 4;
+/// The first reviews may have only stars.
+const ITEMS_SEARCHED: usize = 100;
+
 /// Each review's JSON, or `None` if the record is one review. `is_text` knows the text's field.
 pub fn reviews(
     record: &Value,
@@ -25,28 +29,31 @@ pub fn reviews(
     if let Some(rows) = rows_of_columns(fields, &is_text) {
         return Ok(Some(rows));
     }
-    if fields.iter().any(|(name, value)| is_text(name) && (value.is_string() || value.is_null())) {
-        return Ok(None);
-    }
-    let inner = fields.iter().filter_map(|(name, value)| Some((name, value.as_object()?)));
-    let inner =
-        inner.flat_map(|(outer, fields)| fields.iter().map(move |(name, value)| (format!("{outer}.{name}"), value)));
-    let all = fields.iter().map(|(name, value)| (name.clone(), value)).chain(inner);
-    let holds_reviews = |(path, value): &(String, &Value)| match value.as_array().map(|items| items.first()) {
-        Some(Some(item)) if item.is_object() => exports::paths(item).iter().any(|path| is_text(path)),
-        // Strings, or none at all, are likelier a review's tags.
-        Some(first) => {
-            first.is_none_or(Value::is_string) && (fields.len() == 1 || path.to_lowercase().ends_with("reviews"))
-        }
-        None => false,
-    };
-    match &Vec::from_iter(all.filter(holds_reviews).map(|(path, _)| path))[..] {
-        // One review may keep its text in a list, as Google Play's does.
-        _ if exports::paths(record).iter().any(|path| {
-            is_text(path) && lookup(record, path).is_some() && path.contains('.') && !path.ends_with(".0")
-        }) =>
+    // One review may have replies or tags, and may keep its text in a list, as Google Play's does.
+    let is_own_text = |path: &String| is_text(path) && !path.ends_with(".0") && !exports::is_answer(path);
+    let is_review =
+        fields.keys().any(|name| exports::is_of_a_review(name)) || exports::paths(record).iter().any(is_own_text);
+    let has_text = |item: &Value| item.is_object() && exports::paths(item).iter().any(|path| is_text(path));
+    let holds_reviews = |(path, items): &(String, &Vec<Value>)| match path.to_lowercase() {
+        name if name.ends_with("reviews") => !fields.get("text").is_some_and(Value::is_string),
+        name if is_review
+            || ["repl", "respon", "answer"]
+                .iter()
+                .any(|part| name.rsplit('.').next().is_some_and(|last| last.contains(part))) =>
         {
-            Ok(None)
+            false
+        }
+        _ => {
+            items.iter().take(ITEMS_SEARCHED).any(has_text) || (fields.len() == 1 && items.iter().all(Value::is_string))
+        }
+    };
+    match &Vec::from_iter(arrays(fields, DEEPEST_ARRAY).into_iter().filter(holds_reviews).map(|(path, _)| path))[..] {
+        // As pandas writes them by their index.
+        [] if !is_review
+            && !fields.is_empty()
+            && fields.iter().all(|(key, row)| key.parse::<u64>().is_ok() && has_text(row)) =>
+        {
+            Ok(Some(fields.values().map(Value::to_string).collect()))
         }
         [] => Ok(None),
         [path] => Ok(items(path)),
@@ -54,6 +61,17 @@ pub fn reviews(
             Err(format!("both {first:?} and {second:?} could hold the reviews; name one with --each"))
         }
     }
+}
+
+/// Each with its path.
+fn arrays(fields: &Map<String, Value>, depth: usize) -> Vec<(String, &Vec<Value>)> {
+    let mut found = Vec::new();
+    for (name, value) in fields {
+        found.extend(value.as_array().map(|items| (name.clone(), items)));
+        let inner = value.as_object().filter(|_| depth > 1 && name != "meta").map(|inner| arrays(inner, depth - 1));
+        found.extend(inner.into_iter().flatten().map(|(path, items)| (format!("{name}.{path}"), items)));
+    }
+    found
 }
 
 /// `{"text": {"0": …, "1": …}}`, or the same with arrays, or with `columns` and `data` apart.

@@ -4,7 +4,9 @@ use std::fs::File;
 
 use anyhow::Result;
 use parquet::file::reader::SerializedFileReader;
+use parquet::record::Field;
 use parquet::record::reader::RowIter;
+use serde_json::Value;
 
 use super::record::{Content, FileRecord, Records, in_background};
 
@@ -15,9 +17,19 @@ pub fn open(file: File) -> Result<Records> {
     in_background(move |send| {
         let rows = RowIter::from_file_into(Box::new(SerializedFileReader::new(file)?)).with_batch_size(ROWS_AT_ONCE);
         for (number, row) in (1_u64..).zip(rows) {
-            let json = serde_json::to_vec(&row?.to_json_value())?;
+            let json = serde_json::to_vec(&Value::from_iter(
+                row?.into_columns().into_iter().map(|(name, field)| (name, value(field))),
+            ))?;
             send(FileRecord { place: format!("row {number}"), content: Content::Json(json) })?;
         }
         Ok(())
     })
+}
+
+/// Some writers do not mark their strings as such.
+fn value(field: Field) -> Value {
+    match &field {
+        Field::Bytes(bytes) => bytes.as_utf8().map_or_else(|_| field.to_json_value(), Value::from),
+        _ => field.to_json_value(),
+    }
 }

@@ -11,11 +11,13 @@ use aspectd_system::files;
 use serde_json::Value;
 
 use super::detect::{self, FileFormat};
+use super::entry::{Entry, Problem};
+use super::fields::Choices;
 use super::header::Wanted;
 use super::json::JsonValues;
 use super::lines::Lines;
 use super::record::{Content, FileRecord, Records, too_long};
-use super::reviews::{Choices, Entry, Problem, Reviews};
+use super::reviews::Reviews;
 use super::selection::Selection;
 use super::{csv, parquet, sample, source, workbook};
 use crate::bad_record::utf8;
@@ -26,6 +28,8 @@ use crate::settings::InputSettings;
 /// Less than any sample that was not cut short, whether of a file or of a pipe.
 const IDENTIFYING_BYTES: usize = 60_000;
 const PART_BYTES: usize = 1 << 20;
+/// A file that lists its reviews column by column is one record.
+const LARGEST_COLUMNS_BYTES: usize = 24 << 20;
 const LARGEST_EVENT_BYTES: usize = 64 << 20;
 
 pub type Entries = Box<dyn Iterator<Item = Result<Entry, Problem>> + Send>;
@@ -109,7 +113,7 @@ impl FileReader {
         // JSON can spell one character in 12 bytes, and a record has other fields too.
         let limit = 12 * self.choices.input.max_chars + (4 << 20);
         let records = match format {
-            FileFormat::Json => Box::new(JsonValues::new(stream, limit, PART_BYTES)),
+            FileFormat::Json => Box::new(JsonValues::new(stream, limit.max(LARGEST_COLUMNS_BYTES), PART_BYTES)),
             FileFormat::Csv => csv::open(Lines::new(stream, limit), &text, csv::SEPARATORS, wanted)?,
             FileFormat::Tsv => csv::open(Lines::new(stream, limit), &text, b"\t", wanted)?,
             FileFormat::Jsonl => each_line(stream, limit, Content::Json),

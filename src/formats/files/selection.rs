@@ -1,6 +1,6 @@
 //! Takes part of a file's reviews, to try the settings on.
 
-use super::reviews::{Entry, Problem};
+use super::entry::{Entry, Problem};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection {

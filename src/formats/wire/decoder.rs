@@ -76,7 +76,12 @@ impl Decoder {
     /// The outer error is the registry's, and says nothing about the record: try again.
     pub fn decode(&mut self, value: Field) -> Result<Result<Change, BadRecord>, RegistryError> {
         let (format, is_framed) = (self.mapping.0.format, value.framing().is_some());
-        let attributes = value.cloud_event().filter(|_| self.mapping.0.envelope == Some(Envelope::Cloudevents));
+        let attributes = value.cloud_event();
+        if let Some(attributes) = attributes.as_ref().filter(|attributes| attributes.deletes(&self.mapping.0)) {
+            let last = self.parsed(value)?.ok().map(|(_, json)| json);
+            return Ok(self.mapping.content(envelope::Content::Deleted(last), attributes));
+        }
+        let attributes = attributes.filter(|_| self.mapping.0.envelope == Some(Envelope::Cloudevents));
         if format == InputFormat::Text {
             return Ok(self.mapping.plain_text(value.bytes).map(Change::Review));
         }
@@ -106,9 +111,7 @@ impl Decoder {
             return Ok(["all of each as its text".to_owned(), String::new()]);
         };
         let settings = &self.mapping.0;
-        if let Some(Ok((envelope::Content::Json(inner), _))) =
-            settings.envelope.map(|it| envelope::open(it, &record, &json))
-        {
+        if let Ok(Some(envelope::Content::Json(inner))) = envelope::open(&record, &json, settings) {
             record = json::parse(&inner).map_or(record, |(inner, _)| inner);
         }
         let has = |path: &str| json::lookup(&record, path).is_some();

@@ -129,6 +129,13 @@ pub fn span_of_code_points(text: &str, start: usize, end: usize) -> Option<ByteS
     Some(ByteSpan::new(edges.nth(start)?, edges.nth(end.checked_sub(start)?.checked_sub(1)?)?))
 }
 
+/// Only scripts with capitals show where their words end.
+pub fn is_whole_words(text: &str, span: ByteSpan) -> bool {
+    let is_cased = |letter: char| letter.is_lowercase() || letter.is_uppercase();
+    let cuts = |at: usize| text[..at].ends_with(is_cased) && text[at..].starts_with(is_cased);
+    !cuts(span.start) && !cuts(span.end) && span.of(text).trim() == span.of(text)
+}
+
 /// Where the term occurs in any letter case, whole words first.
 pub fn occurrences(text: &str, term: &str) -> Vec<ByteSpan> {
     let lower = |character: char| character.to_lowercase().next();

@@ -52,7 +52,13 @@ pub fn split(examples: Vec<Example>, count: usize, seed: u64) -> (Vec<Example>, 
     drawn.truncate(count);
     let mut held = HoldOut::default();
     held.extend(&drawn);
-    (drawn, examples.into_iter().filter(|example| !held.overlaps(example)).collect())
+    // A spreadsheet numbers the sentences of a review, as in `r1#2`.
+    let review =
+        |example: &Example| Some(example.id.as_ref()?.rsplit_once('#').filter(|(id, _)| !id.is_empty())?.0.to_owned());
+    let reviews: HashSet<_> = drawn.iter().filter_map(review).collect();
+    let is_apart =
+        |example: &Example| !held.overlaps(example) && review(example).is_none_or(|id| !reviews.contains(&id));
+    (drawn, examples.into_iter().filter(is_apart).collect())
 }
 
 fn texts(example: &Example) -> impl Iterator<Item = String> {

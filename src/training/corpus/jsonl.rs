@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::example::{Example, span_of_code_points};
+use super::example::{Example, is_whole_words, span_of_code_points};
 
 const SCHEMA: &str = "aspectd.labelled/1";
 
@@ -24,7 +24,7 @@ struct Record {
     lang: Option<String>,
     text: String,
     #[serde(default, skip_serializing)]
-    offset_unit: OffsetUnit,
+    offset_unit: Option<OffsetUnit>,
     aspects: Vec<RecordAspect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     implicit: Option<Vec<RecordAspect>>,
@@ -119,12 +119,14 @@ impl Place {
     fn span(&self, Record { text, offset_unit, .. }: &Record) -> Result<ByteSpan> {
         Ok(match (self.start, self.end, self.term.as_deref()) {
             (Some(start), Some(end), term) => {
-                let (span, as_utf16) =
-                    (span_in(*offset_unit, text, start, end), span_in(OffsetUnit::Utf16, text, start, end));
+                let (span, as_utf16) = (
+                    span_in(offset_unit.unwrap_or_default(), text, start, end),
+                    span_in(OffsetUnit::Utf16, text, start, end),
+                );
                 let fits =
                     |span: ByteSpan| term.map_or_else(|| is_whole_words(text, span), |term| term == span.of(text));
                 ensure!(
-                    span.is_some_and(fits) || !as_utf16.is_some_and(fits),
+                    offset_unit.is_some() || span.is_some_and(fits) || !as_utf16.is_some_and(fits),
                     "{start} to {end} cuts a word, and fits if counted in UTF-16; say so with \"offset_unit\": \"utf16\""
                 );
                 let span = span.with_context(|| format!("{start} to {end} is not a span of the text"))?;
@@ -150,13 +152,6 @@ fn span_in(unit: OffsetUnit, text: &str, start: usize, end: usize) -> Option<Byt
         text.char_indices().map(|(at, _)| at).chain([text.len()]).find(|&at| counter.convert(at) == wanted)
     };
     Some(ByteSpan::new(edge(start)?, edge(end)?)).filter(|_| start < end)
-}
-
-/// Only scripts with capitals show where their words end.
-fn is_whole_words(text: &str, span: ByteSpan) -> bool {
-    let is_cased = |letter: char| letter.is_lowercase() || letter.is_uppercase();
-    let cuts = |at: usize| text[..at].ends_with(is_cased) && text[at..].starts_with(is_cased);
-    !cuts(span.start) && !cuts(span.end) && span.of(text).trim() == span.of(text)
 }
 
 fn in_code_points(text: &str, span: ByteSpan) -> (usize, usize) {
@@ -185,7 +180,7 @@ pub fn write(example: &Example, out: &mut impl Write) -> Result<()> {
         id: example.id.as_ref().map(to_raw_value).transpose()?,
         lang: example.lang.clone(),
         text: example.text.clone(),
-        offset_unit: OffsetUnit::Codepoint,
+        offset_unit: None,
         aspects: example.labels.iter().map(aspect).collect(),
         implicit: example.implicit.as_ref().map(|implicit| implicit.iter().map(aspect).collect()),
         translation_of: example.translation_of.clone(),

@@ -11,7 +11,7 @@ use aspectd_formats::files::{Entry, FileReader};
 use aspectd_formats::tables::{Table, TableFormat, without_guard};
 use serde_json::{Map, Value};
 
-use super::example::{Example, occurrences};
+use super::example::{Example, is_whole_words, occurrences};
 
 fn rows(path: &Path) -> impl Iterator<Item = Result<Entry>> + use<> {
     let mut reader = FileReader::new(InputSettings::default());
@@ -58,21 +58,47 @@ pub fn read(path: &Path) -> Result<Vec<Example>> {
 
 fn add_labels(example: &mut Example, row: &Entry, is_term_a_row: bool) -> Result<()> {
     let text = |name| cell(row, name).unwrap_or_default().trim().to_owned();
-    if is_term_a_row && !text("span").is_empty() {
-        let polarity = Polarity::parse(&text("label")).context("the label must be positive, negative or neutral")?;
-        let mut places: Vec<_> =
-            example.text.match_indices(&text("span")).map(|(at, term)| ByteSpan::new(at, at + term.len())).collect();
-        places.extend(occurrences(&example.text, &text("span")));
-        let span = places.get(text("ordinal").parse().unwrap_or(0)).context("the span is not in the text")?;
-        example.labels.push(Aspect::label(*span, polarity));
-    }
-    for polarity in Polarity::ALL.into_iter().filter(|_| !is_term_a_row) {
-        for term in text(polarity.name()).split([';', '\n']).map(str::trim).filter(|term| !term.is_empty()) {
-            let span = place(example, term).with_context(|| format!("under {}", polarity.name()))?;
-            example.labels.push(Aspect::label(span, polarity));
+    if is_term_a_row {
+        if text("span").is_empty() || text("label") == "conflict" {
+            return Ok(());
         }
+        let polarity = Polarity::parse(&text("label")).context("the label must be positive, negative or neutral")?;
+        let (term, ordinal) = (text("span"), text("ordinal").parse::<f64>().unwrap_or(0.0) as usize);
+        let (start, _) =
+            example.text.match_indices(&term).nth(ordinal).context("the span is not in the text so often")?;
+        example.labels.push(Aspect::label(ByteSpan::new(start, start + term.len()), polarity));
+        return Ok(());
+    }
+    let cells = Polarity::ALL.map(|polarity| (text(polarity.name()), polarity));
+    let mut all = Vec::from_iter(
+        cells
+            .iter()
+            .flat_map(|(cell, polarity)| terms(cell, &example.text).into_iter().map(move |term| (term, *polarity))),
+    );
+    // `room service` takes its place before `room` looks for one.
+    all.sort_by_key(|(term, _)| std::cmp::Reverse(term.len()));
+    for (term, polarity) in all {
+        let span = place(example, term).with_context(|| format!("under {}", polarity.name()))?;
+        example.labels.push(Aspect::label(span, polarity));
     }
     Ok(())
+}
+
+/// A term may itself hold a separator, as `fish &amp; chips` does, so the longest that the text has is taken.
+fn terms<'a>(cell: &'a str, text: &str) -> Vec<&'a str> {
+    let (mut found, mut rest) = (Vec::new(), cell);
+    while !rest.trim().is_empty() {
+        let mut ends = Vec::from_iter(
+            rest.match_indices([';', '\n']).flat_map(|(at, _)| [at, at + 1]).chain([rest.len()]).take(16),
+        );
+        let is_entity = |end: usize| !rest[..end].ends_with(';') || rest[..end].contains('&');
+        let first = ends[0];
+        ends.retain(|&end| is_entity(end) && text.contains(rest[..end].trim()));
+        let end = ends.pop().unwrap_or(first);
+        found.extend(Some(rest[..end].trim()).filter(|term| !term.is_empty()));
+        rest = rest[end..].trim_start_matches([';', '\n', ' ']);
+    }
+    found
 }
 
 /// `soup` is the first that has no label yet, and `soup (2)` the second of all.
@@ -82,7 +108,8 @@ fn place(example: &Example, term: &str) -> Result<ByteSpan> {
     let nth = numbered.and_then(|(term, number)| {
         occurrences(&example.text, term.trim()).get(number.parse::<usize>().ok()?.checked_sub(1)?).copied()
     });
-    let places = occurrences(&example.text, term);
+    let mut places = occurrences(&example.text, term);
+    places.retain(|&span| is_whole_words(&example.text, span));
     ensure!(
         !places.is_empty() || nth.is_some(),
         "a term is not in the text; copy each as it stands, with ; between them"
@@ -97,6 +124,13 @@ pub fn save(examples: &[Example], format: TableFormat, file: Option<&Path>) -> R
     let mut table = Table::new(format)?;
     for example in examples {
         let (labels, mut sentences) = (example.disjoint_labels(), sentence_spans(&example.text));
+        // What cleaning passes over may hold a label too.
+        let starts = Vec::from_iter(sentences.iter().skip(1).map(|next| next.start).chain([example.text.len()]));
+        let mut start = 0;
+        for (sentence, next) in sentences.iter_mut().zip(starts) {
+            *sentence = ByteSpan::new(start, start + example.text[start..next].trim_end().len());
+            start = next;
+        }
         // A row is never cut within a term.
         sentences.dedup_by(|next, kept| {
             let is_joined = labels.iter().any(|label| label.span.overlaps(*kept) && label.span.overlaps(*next));
@@ -109,7 +143,7 @@ pub fn save(examples: &[Example], format: TableFormat, file: Option<&Path>) -> R
                 let own = ByteSpan::new(label.span.start.checked_sub(sentence.start)?, label.span.end - sentence.start);
                 let term = text.get(own.start..own.end)?;
                 match occurrences(text, term)[..] {
-                    [_] => Some(term.to_owned()),
+                    [only] if is_whole_words(text, only) => Some(term.to_owned()),
                     ref all => Some(format!("{term} ({})", 1 + all.iter().position(|span| *span == own)?)),
                 }
             };
