@@ -12,6 +12,11 @@ pub struct Permanent(pub String);
 #[error("the broker holds this kafka.instance_id for another replica, or for one that has just died")]
 pub struct PlaceTaken;
 
+/// Another replica may have done it, which the next fencing would show.
+#[derive(Debug, thiserror::Error)]
+#[error("the broker has fenced this member, perhaps for a request of its own that came late")]
+pub struct Fenced;
+
 /// Nothing has failed for certain, and new clients settle the doubt.
 #[derive(Debug, thiserror::Error)]
 #[error("an answer of the group's coordinator timed out, and may have assigned partitions")]

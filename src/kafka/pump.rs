@@ -98,6 +98,10 @@ impl Pump {
         })
     }
 
+    pub fn expect_stale_requests(&mut self) {
+        self.outlet.source.expect_stale_requests();
+    }
+
     pub fn has_settled_any(&self) -> bool {
         self.writer.has_settled_any()
     }

@@ -17,7 +17,7 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::client::{Client, Reporter};
 use crate::connection::Connection;
-use crate::failure::{Permanent, PlaceTaken};
+use crate::failure::{Fenced, Permanent, PlaceTaken};
 use crate::lag;
 use crate::ledger::Partition;
 use crate::notice::Notice;
@@ -136,6 +136,10 @@ impl Source {
         })
     }
 
+    pub fn expect_stale_requests(&mut self) {
+        self.session_ended = Some(Instant::now());
+    }
+
     /// True once, when only a new consumer can be sure of its partitions.
     pub fn must_rejoin(&self) -> bool {
         self.uses_kip_848 && self.consumer.context().may_have_missed_partitions(Instant::now())
@@ -157,7 +161,7 @@ impl Source {
         if !is_assigning {
             let is_lost = self.consumer.assignment_lost();
             if is_lost && self.consumer.client().fatal_error().is_none() {
-                self.session_ended = Some(Instant::now());
+                self.expect_stale_requests();
             }
             return Ok(Some(Polled::Revoking { partitions, is_lost }));
         }
@@ -173,11 +177,14 @@ impl Source {
 
     /// The reporter has logged the error. Most mend themselves.
     fn judge(&self, error: KafkaError) -> Result<()> {
-        let may_have_fenced_itself = self.session_ended.is_some_and(|ended| ended.elapsed() < STALE_REQUESTS);
+        // A first request to join that is sent again also counts as two members.
+        let may_have_fenced_itself =
+            self.member_id.is_none() || self.session_ended.is_some_and(|ended| ended.elapsed() < STALE_REQUESTS);
         match (self.consumer.client().fatal_error(), error.rdkafka_error_code()) {
             (Some((Code::FencedInstanceId, _)), _) if !may_have_fenced_itself => {
                 bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
             }
+            (Some((Code::FencedInstanceId, _)), _) => bail!(Fenced),
             (Some((Code::UnreleasedInstanceId, _)), _) => {
                 bail!(PlaceTaken)
             }

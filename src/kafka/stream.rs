@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::connection::Connection;
-use crate::failure::{InDoubt, PlaceTaken, is_permanent};
+use crate::failure::{Fenced, InDoubt, PlaceTaken, is_permanent};
 use crate::handler::Handler;
 use crate::meters::Watchers;
 use crate::patience::Patience;
@@ -19,10 +19,14 @@ use crate::pump::Pump;
 pub fn run(connection: &Arc<Connection>, handler: Arc<dyn Handler>, watchers: &Watchers) -> Result<()> {
     let timeout = Duration::from_millis(connection.settings.kafka.connect_timeout_ms.into());
     let mut patience = Patience::new(Instant::now(), timeout);
+    let mut follows_trouble = false;
     while let Some(destination) = connect(connection, watchers, &mut patience)? {
         patience.connected();
         let started = Instant::now();
         let mut pump = Pump::new(connection, destination, handler.clone(), watchers.clone())?;
+        if follows_trouble {
+            pump.expect_stale_requests();
+        }
         let result = pump.run();
         let has_settled_any = pump.has_settled_any();
         pump.close()?;
@@ -35,6 +39,8 @@ pub fn run(connection: &Arc<Connection>, handler: Arc<dyn Handler>, watchers: &W
             return Err(error);
         }
         tracing::warn!("reconnecting, to go on from the committed offsets: {error:#}");
+        // Or two replicas with one id would fence each other for ever.
+        follows_trouble = !error.is::<Fenced>();
         watchers.meters.reconnections.inc();
         thread::sleep(Duration::from_secs(1));
     }
