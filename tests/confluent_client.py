@@ -22,6 +22,7 @@ from grpc_tools import protoc
 action, url = sys.argv[1:]
 registry = SchemaRegistryClient({"url": url, "basic.auth.user.info": "app:hunter2"})
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+OBJECT = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Review", "type": "object"}
 
 
 def context(topic):
@@ -63,14 +64,15 @@ if action == "write-references":
     )
     message = shop.Review(id=7, review=text, stars=5, timestamp={"seconds": 1772393400})
     print(ProtobufSerializer(shop.Review, registry, conf=BY_TOPIC)(message, context("c")).hex())
-    registry.register_schema("words.json", Schema('{"type": "object"}', "JSON"))
-    outer = {"title": "Review", "type": "object", "properties": {"review": {"$ref": "words.json"}}}
+    registry.register_schema("words.json", Schema(json.dumps(OBJECT), "JSON"))
+    outer = OBJECT | {"properties": {"review": {"$ref": "words.json"}}}
     schema = Schema(json.dumps(outer), "JSON", [SchemaReference("words.json", "words.json", 1)])
     print(JSONSerializer(schema, registry, conf=BY_TOPIC)(review, context("d")).hex())
 elif action.startswith("protobuf"):
     events = compiled(events=(Path(__file__).parent / "../schemas/events-1.proto").read_text())
     kind = events.ReviewEvent if action.endswith("review") else events.AspectEvent
-    read = ProtobufDeserializer(kind, BY_TOPIC, registry)
+    # Given a registry, this asks it for a compiled schema, which Apicurio cannot make.
+    read = ProtobufDeserializer(kind, BY_TOPIC)
     for line in sys.stdin:
         message = read(bytes.fromhex(line), context("events"))
         event = MessageToDict(message, preserving_proto_field_name=True)
@@ -85,7 +87,7 @@ elif action == "write":
     schema = Schema(outer, "AVRO", [SchemaReference("Text", "text", 1)])
     as_avro = AvroSerializer(registry, schema, conf=BY_TOPIC)
     print(as_avro(review | {"odd": float("nan")}, context("a")).hex())
-    as_json = JSONSerializer('{"title": "Review", "type": "object"}', registry, conf=BY_TOPIC)
+    as_json = JSONSerializer(json.dumps(OBJECT), registry, conf=BY_TOPIC)
     print(as_json(review, context("b")).hex())
 else:
     if action == "avro":

@@ -67,7 +67,9 @@ fn the_three_common_formats_give_the_same_labels() {
         format!("{structured:#}"),
     ] {
         fs::write(folder.path().join("set"), &content).unwrap();
-        let read = run(aspectd().args(["data", "convert", "set"]).current_dir(&folder), "").ok().events().remove(0);
+        let mut read = run(aspectd().args(["data", "convert", "set"]).current_dir(&folder), "").ok().events().remove(0);
+        let category = read["aspects"][0].as_object_mut().unwrap().remove("category");
+        assert_eq!(category, content.contains("drink").then(|| json!("drink")));
         let words = json!([{"term": "not hot", "start": 7, "end": 14}]);
         assert_eq!(
             read["aspects"],

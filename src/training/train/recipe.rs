@@ -130,6 +130,9 @@ pub struct Stage {
     pub loss: Loss,
     pub label_weight: f64,
     pub features: Option<Features>,
+    /// The share of the weights that it started from in those that it ends with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_start: Option<f64>,
 }
 
 impl Default for Stage {
@@ -149,6 +152,7 @@ impl Default for Stage {
             loss: Loss::Kl,
             label_weight: 0.0,
             features: None,
+            keep_start: None,
         }
     }
 }
@@ -272,6 +276,11 @@ impl Recipe {
         ensure!(
             stage.start_from.is_none() || (stage.encoder.is_none() && stage.layers.is_none()),
             "start_from goes with neither encoder nor layers"
+        );
+        let can_blend = stage.start_from.is_some() && self.kind != Kind::Generator;
+        ensure!(
+            stage.keep_start.is_none_or(|share| can_blend && (0.0..1.0).contains(&share)),
+            "keep_start must be from 0 to below 1, and needs start_from and a tagger or a span model"
         );
         ensure!(!stage.train.is_empty() && stage.epochs > 0, "it needs data in train, and at least one epoch");
         ensure!(

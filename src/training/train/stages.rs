@@ -31,6 +31,13 @@ impl Stages<'_> {
         let mut last = PathBuf::new();
         for stage in &self.recipe.stages {
             last = self.fit(stage, &finished)?;
+            if let Some((start, share)) = stage.start_from.as_ref().zip(stage.keep_start) {
+                let mut job =
+                    json!({"job": "blend", "trained": last, "start": finished[start.as_str()], "share": share});
+                last = self.folder_for("blend", &job)?;
+                job["folder"] = json!(last);
+                self.trainer.run(&job, &format!("blend the stage {} with its start", stage.name))?;
+            }
             finished.insert(&stage.name, last.clone());
         }
         Ok(last)

@@ -17,7 +17,7 @@ impl Cluster {
         let links = nodes.map(|(_, [port, _], advertised)| Link::new(advertised, port)).into();
         // The timeouts are short, so that the suite spends its time on faults and not on waiting.
         let brokers = side_by_side(nodes, |(id, ports, advertised)| {
-            Broker::on(ports, "-XX:TieredStopAtLevel=1", |_| {
+            Broker::on(ports, "", |_| {
                 format!(
                     "node.id={id}
                     controller.quorum.voters={voters}

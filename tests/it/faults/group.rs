@@ -89,8 +89,12 @@ impl Group {
                 std::thread::sleep(Duration::from_millis(300));
             }
         }));
+        // A replica that was away for a moment may find that the others have done its share.
+        let is_over = || self.feeder.iter().all(|feeder| feeder.is_finished()) && self.topics.lag() == Some(0);
         replica.wait_until("it is at work", |replica| {
-            replica.metric("aspectd_in_flight_records") > 0 || replica.metric("aspectd_reviews_total") > before
+            replica.metric("aspectd_in_flight_records") > 0
+                || replica.metric("aspectd_reviews_total") > before
+                || is_over()
         });
     }
 

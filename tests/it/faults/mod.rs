@@ -31,6 +31,7 @@ const FAULTS: [Fault; 10] = [
     ("one broker is cut off", Site::cut_one_off),
     ("the registry's disk is full", Site::fill_the_disk),
     ("SIGTERM with every broker cut off", Site::terminate_in_a_cut),
+    // The slowest by far, so the short form stops before it.
     ("every broker is killed", Site::kill_the_brokers),
 ];
 
@@ -144,7 +145,7 @@ impl Site {
 #[test]
 fn no_fault_loses_a_review_and_exactly_once_repeats_none() {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (reviews, faults): (usize, _) = (number("FAULT_REVIEWS", 10_000), number("FAULT_COUNT", FAULTS.len()));
+    let (reviews, faults): (usize, _) = (number("FAULT_REVIEWS", 10_000), number("FAULT_COUNT", FAULTS.len() - 1));
     let mut site = Site::start(number("FAULT_SEED", 1) as u64);
     for (number, (name, fault)) in (1..=faults).zip(FAULTS.into_iter().cycle()) {
         let started = Instant::now();

@@ -23,6 +23,10 @@ def main() -> None:
             from .learner import FitJob
 
             fit(FitJob(**job))
+        case "blend":
+            from .blend import blend
+
+            blend(Path(job["trained"]), Path(job["start"]), job["share"], Path(job["folder"]))
         case "label":
             from .label import LabelJob, label
 
