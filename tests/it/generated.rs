@@ -53,7 +53,14 @@ fn settings() -> Map<String, Value> {
 
 fn choices(schema: &Value) -> Vec<Value> {
     let variants = schema["oneOf"].as_array().into_iter().flatten().map(|variant| &variant["const"]);
-    schema["enum"].as_array().into_iter().flatten().chain(variants).cloned().collect()
+    schema["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(variants)
+        .filter(|choice| !choice.is_null())
+        .cloned()
+        .collect()
 }
 
 fn shown(value: &Value) -> String {
