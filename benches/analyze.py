@@ -81,7 +81,7 @@ def export(_data: Path) -> None:
             with Path(folder, name).open("w") as file:
                 file.writelines([start + record, *[between + record] * 99_999, end])
             for out in ("out.jsonl", "out.parquet"):
-                command = [ASPECTD, "analyze", f"{folder}/{name}", "--out", f"{folder}/{out}"]
+                command = [str(ASPECTD), "analyze", f"{folder}/{name}", "--out", f"{folder}/{out}"]
                 _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
                 print(f"{name} to {out}: status {status}, {usage.ru_maxrss / 1024:.0f} MB")
 

@@ -1,10 +1,11 @@
 //! Bearer tokens for SASL/OAUTHBEARER. One thread keeps every client's token fresh, since
 //! librdkafka asks for a new one only when it is polled, and some clients never are.
 
+mod issuer;
 mod msk;
 mod oidc;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,23 +18,11 @@ use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
 use rdkafka::types::{RDKafka, RDKafkaRespErr};
 
 use crate::failure::Permanent;
+use issuer::{Issuer, Properties, Token};
 
 const TICK: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const MECHANISM: &str = "OAUTHBEARER";
-
-type Properties = BTreeMap<String, Secret>;
-
-struct Token {
-    value: Secret,
-    expires: Timestamp,
-}
-
-trait Issuer: Send + Sync {
-    fn issue(&self, now: Timestamp) -> Result<Token>;
-    /// What to check when the brokers refuse its tokens.
-    fn advice(&self) -> &'static str;
-}
 
 /// A client's address, which librdkafka lets any thread use.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -11,7 +11,7 @@ use object_store::aws::{AmazonS3Builder, AwsCredential, AwsCredentialProvider};
 use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 
-use super::{Issuer, Token};
+use super::issuer::{Issuer, Token};
 
 const SIGNED_FOR_SECONDS: i64 = 900;
 /// The keys may have only five minutes left, and a token dies with them.

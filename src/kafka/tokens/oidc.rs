@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Issuer, Properties, Token};
+use super::issuer::{Issuer, Properties, Token};
 use crate::failure::Permanent;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
