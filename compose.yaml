@@ -51,6 +51,8 @@ services:
       ASPECTD__KAFKA__BROKERS: kafka:29092
       ASPECTD__MODEL__WORKERS: 2
       ASPECTD__HTTP__API: "true"
+      ASPECTD__CACHE_DIR: /tmp/aspectd
+      ASPECTD__TAXONOMY__PRESET: restaurant
       # The port is published on the host's loopback alone.
       ASPECTD__HTTP__PUBLIC: "true"
     read_only: true

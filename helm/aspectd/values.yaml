@@ -14,8 +14,8 @@ replicaCount: 1
 # partitions of a pod that is gone wait for the session timeout, also after a scale-down.
 staticMembership: true
 
-# The settings of docs/settings.md, for the replicas and the retraining job. They go into a
-# ConfigMap, so give secrets through `env`, `envFrom` or `secretFiles`.
+# The settings of docs/settings.md, for the replicas, the collector and the retraining job.
+# They go into a ConfigMap, so give secrets through `env`, `envFrom` or `secretFiles`.
 config:
   kafka:
     brokers: [kafka:9092]
@@ -24,7 +24,7 @@ config:
   log:
     format: json
 
-# These five also apply to the retraining job.
+# These five also apply to the collector and the retraining job.
 env: []
 envFrom: []
 # FOLDER: SECRET mounts each key of an existing Secret at /run/secrets/FOLDER/KEY.
@@ -90,6 +90,27 @@ registry:
   # The replicas and the job share it, so ReadWriteOnce suits a single node only.
   accessMode: ReadWriteMany
   size: 5Gi
+
+# Runs `aspectd collect`, which keeps the store of docs/store.md. The events then carry their
+# sentences, unless config.output.quotes is false.
+collect:
+  enabled: false
+  # Serves the page and the API at the Service NAME-collect. It needs a token, as config.http.api does.
+  page: true
+  # A Secret's key that holds postgres://…. Without one, the store is a SQLite file on a volume.
+  postgres: {secretName: "", key: url}
+  # It outlives the release, and holds about 5 million reviews.
+  volume: {storageClass: "", size: 10Gi}
+  replicaCount: 1  # more need PostgreSQL
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {cpu: 2, memory: 1Gi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
 
 retrain:
   enabled: false

@@ -9,6 +9,7 @@ use aspectd_formats::{InputSettings, OutputSettings, SchemaRegistrySettings};
 use aspectd_inference::ModelSettings;
 use aspectd_kafka::{KafkaSettings, StreamSettings};
 use aspectd_server::{DaemonSettings, HttpSettings, MetricsSettings};
+use aspectd_store::StoreSettings;
 use aspectd_system::settings::check;
 use aspectd_system::{CacheDir, UsageError};
 use aspectd_training::train::Training;
@@ -40,6 +41,7 @@ pub struct Settings {
     pub metrics: MetricsSettings,
     pub log: LogSettings,
     pub taxonomy: TaxonomySettings,
+    pub store: StoreSettings,
     pub train: TrainSettings,
     pub retrain: RetrainSettings,
     pub evaluate: EvaluateSettings,
@@ -63,20 +65,22 @@ impl Settings {
 
     pub fn daemon(self) -> Result<DaemonSettings, UsageError> {
         let (stream, taxonomy) = (self.stream(), Arc::new(self.taxonomy()?));
-        let Self { file, model, http, metrics, train, retrain, evaluate, .. } = self;
-        Ok(DaemonSettings { file, stream, model, taxonomy, http, metrics, train, retrain, evaluate })
+        let Self { file, model, store, http, metrics, train, retrain, evaluate, .. } = self;
+        Ok(DaemonSettings { file, stream, model, taxonomy, store, http, metrics, train, retrain, evaluate })
     }
 
     pub fn taxonomy(&self) -> Result<Taxonomy, UsageError> {
         let in_file = |file: &Path| {
             let toml = read_text(file).map_err(|error| format!("{error:#}"))?;
-            let categories = from_toml(&toml).map_err(|error| error.0)?.taxonomy.categories;
-            check([(categories.is_empty(), "it has no [taxonomy.categories]")])?;
-            Taxonomy::new(&categories)
+            let mut read = from_toml(&toml).map_err(|error| error.0)?.taxonomy;
+            let is_empty = read.file.is_some() || (read.sources() == 0 && read.ignore.is_empty());
+            check([(is_empty, "it has no [taxonomy.categories]")])?;
+            read.ignore.extend(self.taxonomy.ignore.iter().cloned());
+            Taxonomy::new(TaxonomySettings { by_meaning: read.by_meaning && self.taxonomy.by_meaning, ..read })
         };
         let built = match &self.taxonomy.file {
             Some(file) => in_file(file).map_err(|cause| format!("{}: {cause}", file.display())),
-            None => Taxonomy::new(&self.taxonomy.categories),
+            None => Taxonomy::new(self.taxonomy.clone()),
         };
         built.map_err(|cause| UsageError(format!("wrong taxonomy: {cause}")))
     }
@@ -91,8 +95,7 @@ impl Settings {
         self.http.validate()?;
         self.retrain.validate(self.model.registry.is_some())?;
         self.model.validate(&self.input.topics)?;
-        let has_both = self.taxonomy.file.is_some() && !self.taxonomy.categories.is_empty();
-        check([(has_both, "set taxonomy.file or taxonomy.categories, not both")])
+        check([(self.taxonomy.sources() > 1, "set one of taxonomy.preset, taxonomy.file and taxonomy.categories")])
     }
 }
 
@@ -108,7 +111,7 @@ pub fn load(file: Option<&Path>) -> Result<Settings, UsageError> {
 }
 
 /// One file's settings, whatever the environment says.
-pub fn from_toml(toml: &str) -> Result<Settings, UsageError> {
+fn from_toml(toml: &str) -> Result<Settings, UsageError> {
     merge(toml, config::Map::new())
 }
 

@@ -1,5 +1,6 @@
 //! The nouns, the handling of text, and categories. Nothing here does I/O.
 
+pub mod meaning;
 pub mod review;
 pub mod taxonomy;
 pub mod text;

@@ -18,7 +18,7 @@ mod timestamp;
 pub mod wire;
 
 pub use bad_record::{BadRecord, Code, utf8};
-pub use json::meta_value;
+pub use json::{depth, meta_value};
 pub use mapping::{Change, Mapping};
 pub use protobuf::EVENTS as PROTOBUF_EVENTS;
 pub use schema_registry::{RegistryError, SchemaRegistry};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aspectd_core::review::{EventShape, Findings, Lease, Origin, Review, ReviewEvent};
+use aspectd_core::review::{EventShape, Lease, Origin, Review, ReviewEvent};
 use aspectd_core::taxonomy::Taxonomy;
 
 use crate::engine::{EngineError, Router};
@@ -14,13 +14,6 @@ pub struct Analyzer {
     pub shape: EventShape,
 }
 
-/// An event, and what it was made from.
-pub struct Analysed {
-    pub event: ReviewEvent,
-    pub text: String,
-    pub found: Findings,
-}
-
 impl Analyzer {
     /// `reply` runs on a worker, in no particular order.
     pub fn submit(
@@ -28,15 +21,14 @@ impl Analyzer {
         mut review: Review,
         origin: Origin,
         lease: Lease,
-        reply: impl FnOnce(Result<Analysed, EngineError>) + Send + 'static,
+        reply: impl FnOnce(Result<ReviewEvent, EngineError>) + Send + 'static,
     ) {
         let (taxonomy, shape) = (self.taxonomy.clone(), self.shape);
         self.router.choose(origin.topic(), &mut review).submit(review, lease, move |outcome| {
-            reply(outcome.map(|(review, analysis)| Analysed {
-                event: taxonomy.categorise(ReviewEvent::new(&review, &analysis, origin, shape)),
-                text: review.text,
-                found: analysis.found,
-            }));
+            reply(
+                outcome
+                    .map(|(review, analysis)| taxonomy.categorise(ReviewEvent::new(&review, &analysis, origin, shape))),
+            );
         });
     }
 }

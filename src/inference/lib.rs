@@ -17,7 +17,7 @@ pub mod scores;
 mod settings;
 pub mod tags;
 
-pub use analyzer::{Analysed, Analyzer};
+pub use analyzer::Analyzer;
 pub use bundle::Bundle;
 pub use decoding::{Constraint, Decoding, OpinionDecoding};
 pub use kind::{Kind, Target};

@@ -6,15 +6,11 @@ pub trait Handler: Send + Sync {
     /// Must not wait. `reply` is called once, on any thread and in any order. Once the lease has
     /// ended, the review is another replica's, and any reply will do.
     fn handle(&self, review: Review, origin: Origin, lease: Lease, reply: Reply);
-
-    /// A tombstone with this key has been delivered.
-    fn deleted(&self, key: Option<&[u8]>);
 }
 
 pub type Reply = Box<dyn FnOnce(Result<Handled, Failure>) + Send>;
 
-/// Is given the event's key.
-pub type OnDelivery = Box<dyn FnOnce(Option<&[u8]>) + Send>;
+pub type OnDelivery = Box<dyn FnOnce() + Send>;
 
 pub struct Handled {
     pub event: ReviewEvent,

@@ -8,7 +8,6 @@ use aspectd_formats::Code;
 use crate::breaker::Breaker;
 use crate::connection::Connection;
 use crate::failure::Permanent;
-use crate::handler::Handler;
 use crate::ledger::{Partition, Ticket};
 use crate::meters::Meters;
 use crate::processed::{Fate, Processed, header};
@@ -20,25 +19,17 @@ use crate::writer::{Outlet, Sent};
 pub struct KafkaOutlet {
     pub sink: Sink,
     pub source: Source,
-    handler: Arc<dyn Handler>,
     breaker: Breaker,
     connection: Arc<Connection>,
     meters: Arc<Meters>,
 }
 
 impl KafkaOutlet {
-    pub fn new(
-        sink: Sink,
-        source: Source,
-        handler: Arc<dyn Handler>,
-        connection: Arc<Connection>,
-        meters: Arc<Meters>,
-    ) -> Self {
+    pub fn new(sink: Sink, source: Source, connection: Arc<Connection>, meters: Arc<Meters>) -> Self {
         let input = &connection.settings.input;
         Self {
             sink,
             source,
-            handler,
             breaker: Breaker::new(input.failure_window.get(), input.max_failure_share),
             connection,
             meters,
@@ -133,12 +124,9 @@ impl Outlet for KafkaOutlet {
                         self.meters.end_to_end.observe(now.saturating_sub(produced).max(0) as f64 / 1000.0);
                     }
                     self.breaker.confirm();
-                    on_delivery(processed.key.as_deref());
+                    on_delivery();
                 }
-                Fate::Tombstone => {
-                    self.meters.tombstones.inc();
-                    self.handler.deleted(processed.key.as_deref());
-                }
+                Fate::Tombstone => self.meters.tombstones.inc(),
                 Fate::DeadLetter { reason, .. } => {
                     let source = &processed.record.source;
                     tracing::warn!(

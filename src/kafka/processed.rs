@@ -8,7 +8,7 @@ use crate::handler::OnDelivery;
 use crate::record::{self, Header, Record};
 use crate::values::Values;
 
-/// The headers of a dead letter.
+/// The headers of a dead letter. A tombstone has those of its source too.
 pub mod header {
     pub const CODE: &str = "aspectd.error.code";
     pub const MESSAGE: &str = "aspectd.error.message";
@@ -72,12 +72,13 @@ impl Processed {
         }
     }
 
+    /// Its source tells a reader whether a replayed review was written before it or after.
     pub fn tombstone(record: Record, output: &OutputSettings) -> Self {
         Self {
             fate: Fate::Tombstone,
             key: record.key.clone(),
             values: Values::one(None),
-            headers: forwarded(&record, output),
+            headers: forwarded(&record, output).into_iter().chain(place(&record)).collect(),
             record,
         }
     }
@@ -138,12 +139,18 @@ fn forwarded(record: &Record, output: &OutputSettings) -> Vec<Header> {
 }
 
 fn explanation(record: &Record, reason: &BadRecord) -> impl Iterator<Item = Header> + use<> {
-    let headers = [
-        (header::CODE, reason.code.name().to_owned()),
-        (header::MESSAGE, reason.message.chars().take(LONGEST_MESSAGE).collect()),
-        (header::TOPIC, record.source.topic.clone()),
-        (header::PARTITION, record.source.partition.to_string()),
-        (header::OFFSET, record.source.offset.to_string()),
-    ];
-    headers.into_iter().map(|(name, value)| (name.to_owned(), Some(value.into_bytes())))
+    let message = reason.message.chars().take(LONGEST_MESSAGE).collect();
+    [(header::CODE, reason.code.name().to_owned()), (header::MESSAGE, message)]
+        .map(text)
+        .into_iter()
+        .chain(place(record))
+}
+
+fn place(Record { source, .. }: &Record) -> [Header; 3] {
+    let (partition, offset) = (source.partition.to_string(), source.offset.to_string());
+    [(header::TOPIC, source.topic.clone()), (header::PARTITION, partition), (header::OFFSET, offset)].map(text)
+}
+
+fn text((name, value): (&str, String)) -> Header {
+    (name.to_owned(), Some(value.into_bytes()))
 }

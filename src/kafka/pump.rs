@@ -84,9 +84,9 @@ impl Pump {
         Ok(Self {
             notices,
             ledger: Ledger::new(),
-            processor: Processor::start(decoder, handler.clone(), finisher, watchers.clone())?,
+            processor: Processor::start(decoder, handler, finisher, watchers.clone())?,
             writer: Writer::new(settings.kafka.transaction_interval(), now),
-            outlet: KafkaOutlet::new(sink, source, handler, connection.clone(), watchers.meters.clone()),
+            outlet: KafkaOutlet::new(sink, source, connection.clone(), watchers.meters.clone()),
             handover: None,
             rejoin_by: None,
             last_poll: now,

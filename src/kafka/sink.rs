@@ -7,15 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use aspectd_formats::Code;
 use aspectd_system::threads;
 use crossbeam_channel::{Sender, bounded};
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as ErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig, ThreadedProducer};
-use rdkafka::{ClientContext, TopicPartitionList};
+use rdkafka::{ClientContext, Message, TopicPartitionList};
 
 use crate::client::{self, Reporter, close};
 use crate::connection::Connection;
 use crate::failure::Permanent;
+use crate::first_writes::FirstWrites;
 use crate::ledger::Ticket;
 use crate::meters::Watchers;
 use crate::notice::Notice;
@@ -36,6 +38,8 @@ const LONGEST_STEP: Duration = Duration::from_secs(30);
 struct Callbacks {
     reporter: Reporter,
     notices: Sender<Notice>,
+    /// Only where a refusal is to be expected, and no transaction takes back what came after it.
+    first_writes: Option<Mutex<FirstWrites<Ticket>>>,
 }
 
 impl ClientContext for Callbacks {
@@ -53,6 +57,10 @@ impl ProducerContext for Callbacks {
 
     fn delivery(&self, result: &DeliveryResult<'_>, write: Box<(Ticket, usize)>) {
         let error = result.as_ref().err().map(|(error, _)| error.rdkafka_error_code().unwrap_or(ErrorCode::Unknown));
+        let (Ok(message) | Err((_, message))) = result;
+        if let Some((writes, key)) = self.first_writes.as_ref().zip(message.key()) {
+            writes.lock().report(message.topic(), key, error.is_none());
+        }
         let _ = self.notices.send(Notice::Delivered(*write, error));
     }
 }
@@ -80,13 +88,14 @@ fn producer(connection: &Connection, rules: &mut [TopicRules; 2], notices: Sende
     let config = connection.producer(
         first.min(second).saturating_sub(200).clamp(1, if are_known { 1_000_000 } else { CAUTIOUS_BATCH }),
         first.max(second).clamp(100_000, 1_000_000_000),
-        // A broker takes a new producer's second batch even after refusing its first.
         if are_known { 5 } else { 1 },
     );
     let number = |name| config.get(name).and_then(|number| number.parse().ok()).unwrap_or(usize::MAX);
     let own_limit = number("message.max.bytes").min(number("queue.buffering.max.kbytes").saturating_mul(1024));
     rules.iter_mut().for_each(|rules| rules.max_bytes = rules.max_bytes.min(own_limit));
-    Ok(Arc::new(connection.open(&config, Callbacks { reporter: Reporter::default(), notices })?))
+    let first_writes = (!are_known && connection.settings.kafka.transaction_interval().is_none())
+        .then(|| Mutex::new(FirstWrites::new()));
+    Ok(Arc::new(connection.open(&config, Callbacks { reporter: Reporter::default(), notices, first_writes })?))
 }
 
 impl Sink {
@@ -155,7 +164,14 @@ impl Sink {
         record.key = processed.key.as_deref();
         record.payload = value.as_deref();
         record.headers = (!processed.headers.is_empty()).then(|| to_kafka_headers(&processed.headers));
+        let (topic, guarded) = (record.topic, self.producer.context().first_writes.as_ref().zip(record.key));
+        if guarded.is_some_and(|(writes, key)| !writes.lock().may_send(topic, key, ticket)) {
+            return Ok(Sent::QueueFull);
+        }
         let Err((error, _)) = self.producer.send(record) else { return Ok(Sent::Queued) };
+        if let Some((writes, key)) = guarded.filter(|_| index == 0) {
+            writes.lock().report(topic, key, false);
+        }
         self.check()?;
         Ok(match error.rdkafka_error_code() {
             Some(ErrorCode::QueueFull) => Sent::QueueFull,

@@ -8,6 +8,7 @@ use aspectd_inference::runtime::Runtime;
 use aspectd_inference::{Bundle, Device, ModelSettings, agreement};
 use aspectd_kafka::{Connection, Probe, check_compaction};
 use aspectd_registry::chosen_bundle;
+use aspectd_store::Store;
 
 use crate::settings::DaemonSettings;
 use crate::{http, input_sample, samples};
@@ -41,6 +42,10 @@ pub fn run(settings: &DaemonSettings) -> Result<bool> {
     check_models(&mut report, &settings.model);
     if let Some(plan) = settings.plan()? {
         report.check("held-out sets", plan.check(), |names| names.join(", "));
+    }
+    if settings.store.url.is_some() {
+        let describe = |store: &Option<Store>| if store.is_some() { "can be read" } else { "will be made" }.to_owned();
+        report.check("store", Store::existing(settings.store.url()), describe);
     }
     match report.check("broker", Probe::connect(&connection), |_| settings.stream.kafka.brokers.join(",")) {
         Some(probe) => {

@@ -4,14 +4,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use aspectd_core::review::EventShape;
 use aspectd_inference::Analyzer;
 use aspectd_inference::engine::{self, Lane};
 use aspectd_kafka::{Connection, Watchers};
 use aspectd_registry::Registry;
-use aspectd_store::insights::Insights;
+use aspectd_store::Store;
+use aspectd_store::keep::Retention;
 use aspectd_system::metrics::Metrics;
 use aspectd_system::{Health, Shutdown, threads};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::handler::StreamHandler;
 use crate::http::{self, Probes, Served};
@@ -19,12 +20,20 @@ use crate::keeper::Keeper;
 use crate::metrics::{ContentMetrics, ModelMetrics};
 use crate::scheduler::Scheduler;
 use crate::settings::DaemonSettings;
-
-/// After the drain, for leaving the group. A library call that blocks longer is not waited for.
-const TIME_TO_CLOSE: Duration = Duration::from_secs(15);
+use crate::{answering, signals};
 
 /// Serves until `shutdown` is requested, as a signal does, or until it cannot go on.
 pub fn run(settings: &DaemonSettings, shutdown: &Shutdown) -> Result<()> {
+    http::check(&settings.http)?;
+    run_with(settings, settings.http.api.then(|| answering::store_of_a_daemon(settings)).transpose()?, shutdown)
+}
+
+/// The store is that of its page.
+pub(crate) fn run_with(
+    settings: &DaemonSettings,
+    store: Option<(Store, Retention)>,
+    shutdown: &Shutdown,
+) -> Result<()> {
     let DaemonSettings { stream, model, taxonomy, retrain, .. } = settings;
     let connection = Arc::new(Connection::new(stream)?);
     // A wrong recipe is an error now, and not at three in the morning.
@@ -39,17 +48,21 @@ pub fn run(settings: &DaemonSettings, shutdown: &Shutdown) -> Result<()> {
     let content = Arc::new(ContentMetrics::new(&metrics, &settings.metrics, taxonomy)?);
     let meters = Arc::new(aspectd_kafka::Meters::new(&metrics, &stages)?);
 
-    let served = Served { analyzer: Arc::new(OnceLock::new()), insights: Arc::new(Insights::default()) };
+    let started = store.map(|store| answering::start(settings, &connection, store, &metrics)).transpose()?;
+    let ((collector, answering), of_the_api) = (started.unzip(), Arc::new(OnceLock::new()));
     let probes = Probes { metrics, health: health.clone(), shutdown: shutdown.clone() };
-    http::listen(&settings.http, &stream.input, probes, served.clone())?;
-    watch_signals(shutdown.clone(), stream.kafka.drain_time())?;
+    http::listen(&settings.http, &stream.input, probes, Served { analyzer: Some(of_the_api.clone()), answering })?;
+    signals::watch(shutdown.clone(), stream.kafka.drain_time())?;
 
     let keeper = Keeper::start(model.clone(), model_metrics)?;
-    let analyzer =
-        |lane| Analyzer { router: keeper.router(lane), taxonomy: taxonomy.clone(), shape: stream.output.shape() };
-    served.analyzer.get_or_init(|| analyzer(Lane::Api));
-    let insights = settings.http.api.then_some(served.insights);
-    let handler = StreamHandler { analyzer: analyzer(Lane::Main), content, insights };
+    let analyzer = |lane, shape| Analyzer { router: keeper.router(lane), taxonomy: taxonomy.clone(), shape };
+    let shape = stream.output.shape();
+    of_the_api.get_or_init(|| analyzer(Lane::Api, shape));
+    let quotes = collector.as_ref().filter(|_| !shape.quotes).map(|collector| collector.quotes.clone());
+    let quoting = EventShape { quotes: shape.quotes || quotes.is_some(), ..shape };
+    let handler = StreamHandler { analyzer: analyzer(Lane::Main, quoting), content, quotes };
+    let (kept, until) = (collector.as_ref().map(|collector| collector.store.clone()), shutdown.clone());
+    collector.map(|collector| threads::spawn("collect", move || collector.run(&until))).transpose()?;
     let until = shutdown.clone();
     threads::spawn("model", move || keeper.run(evaluation, &until))?;
 
@@ -64,29 +77,6 @@ pub fn run(settings: &DaemonSettings, shutdown: &Shutdown) -> Result<()> {
         threads::spawn("retrain", move || scheduler.run(&schedule, &until))?;
     }
     health.set_ready();
-    aspectd_kafka::run(&connection, Arc::new(handler), &Watchers { meters, health, shutdown: shutdown.clone() })
-}
-
-fn watch_signals(shutdown: Shutdown, drain_time: Duration) -> Result<()> {
-    let _entered = threads::runtime().enter();
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    tokio::spawn(async move {
-        loop {
-            // Offsets are committed only behind delivered events, so leaving at once is safe.
-            let is_interrupt = tokio::select! {
-                _ = terminate.recv() => false,
-                _ = interrupt.recv() => true,
-                () = tokio::time::sleep(drain_time + TIME_TO_CLOSE), if shutdown.is_requested() => {
-                    tracing::error!("did not stop in time; the reviews in hand will be read again");
-                    threads::exit(1)
-                }
-            };
-            if is_interrupt && shutdown.is_requested() {
-                threads::exit(1);
-            }
-            tracing::info!("stopping: finishing the reviews in hand");
-            shutdown.request();
-        }
-    });
-    Ok(())
+    aspectd_kafka::run(&connection, Arc::new(handler), &Watchers { meters, health, shutdown: shutdown.clone() })?;
+    kept.map_or(Ok(()), |store| store.settle())
 }

@@ -12,7 +12,7 @@ use aspectd_formats::files::{Entries, Entry};
 use aspectd_formats::tables::{Table, TableFormat, rows_of_opinions};
 use aspectd_formats::wire::Encoder;
 use aspectd_inference::engine::{EngineError, Engines, Lane};
-use aspectd_inference::{Analysed, Analyzer, ModelSettings};
+use aspectd_inference::{Analyzer, ModelSettings};
 use aspectd_registry::chosen_bundle;
 use aspectd_system::{files, threads};
 use crossbeam_channel::{Receiver, SendError, Sender, bounded};
@@ -23,7 +23,7 @@ const SLOT_BYTES: usize = 1024;
 const SLOTS: usize = 4096;
 
 enum Slot {
-    Review { place: String, columns: Map<String, Value>, outcome: Receiver<Result<Analysed, EngineError>> },
+    Review { place: String, columns: Map<String, Value>, outcome: Receiver<Result<ReviewEvent, EngineError>> },
     Problem(String),
     Filler,
 }
@@ -112,7 +112,7 @@ fn in_order(
             Slot::Filler => continue,
             Slot::Problem(problem) => problem,
             Slot::Review { place, columns, outcome } => match outcome.recv()? {
-                Ok(Analysed { event, .. }) => {
+                Ok(event) => {
                     write(&event, &columns)?;
                     events += 1;
                     continue;

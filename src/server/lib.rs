@@ -1,6 +1,8 @@
 //! Puts the members together: the daemon, and the commands that try it or stand in for it.
 
+pub mod answering;
 pub mod check;
+pub mod collect;
 pub mod daemon;
 pub mod demo;
 pub mod files;
@@ -10,10 +12,10 @@ mod http;
 mod input_sample;
 mod keeper;
 mod metrics;
-pub mod output_topic;
 pub mod samples;
 mod scheduler;
 mod settings;
+mod signals;
 
 pub use http::openapi;
 pub use settings::{DaemonSettings, HttpSettings, MetricsSettings};

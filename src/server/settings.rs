@@ -8,6 +8,7 @@ use anyhow::Result;
 use aspectd_core::taxonomy::Taxonomy;
 use aspectd_inference::ModelSettings;
 use aspectd_kafka::StreamSettings;
+use aspectd_store::StoreSettings;
 use aspectd_system::Secret;
 use aspectd_system::settings::{check, list};
 use aspectd_training::retrain::Plan;
@@ -23,6 +24,7 @@ pub struct DaemonSettings {
     pub stream: StreamSettings,
     pub model: ModelSettings,
     pub taxonomy: Arc<Taxonomy>,
+    pub store: StoreSettings,
     pub http: HttpSettings,
     pub metrics: MetricsSettings,
     pub train: TrainSettings,
@@ -43,7 +45,7 @@ impl DaemonSettings {
 pub struct HttpSettings {
     /// Serves `/metrics`, `/healthz` and `/readyz`. In a container, use `0.0.0.0:9464`
     pub listen: String,
-    /// Also serves [the page and the API](pages.md)
+    /// Also serves [the page](answers.md#the-page) and [the API](api.md)
     pub api: bool,
     /// The bearer token that those two ask for
     pub token: Option<Secret>,
@@ -98,7 +100,7 @@ impl Default for HttpSettings {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MetricsSettings {
-    /// Fields of `meta` to count aspects by
+    /// Fields of `meta` to count aspects by, and to name in the metric of rising complaints
     #[serde(deserialize_with = "list")]
     pub meta_fields: Vec<String>,
     /// How many values of each get a label of their own

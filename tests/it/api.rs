@@ -163,9 +163,10 @@ fn an_edited_review_counts_once_on_the_page_and_a_replay_of_its_older_text_chang
     );
     let mut daemon = start(&topics, &[]);
     daemon.catch_up(&topics);
-    let insights: Value = serde_json::from_str(&daemon.get("/v1/insights").unwrap()).unwrap();
+    daemon.wait_until("all five are collected", |daemon| daemon.metric("aspectd_store_events_total") >= 5);
+    let insights: Value = daemon.json("/v1/insights").unwrap();
     assert_eq!([&insights["reviews"], &insights["praised"]["terms"][0]["counts"]["positive"]], [3, 1]);
     let events = json_lines(topics.read(&topics.output).iter().map(Message::json));
     run(aspectd().args(["report", "-"]), events)
-        .ends(0, &["<b>3</b> reviews", "<b>100%</b> + positive", "review id: 2."]);
+        .ends(0, &["<b>3</b> reviews", "<b>0</b> complain", "<b>1</b> praise", "review id: 2."]);
 }

@@ -45,6 +45,12 @@ fn the_spellings_and_the_words_are_those_of_the_corpus() {
     assert_current("src/core/text/words.txt", &hashtags::word_list(examples.iter().map(|it| &*it.text)));
 }
 
+#[test]
+fn the_dictionary_is_that_of_the_lexicon() {
+    let lexicon = read_text(&project("models/meaning/lexicon.tsv.gz")).unwrap();
+    assert_current("src/core/meaning/dictionary.bin", &aspectd_core::meaning::dictionary::table(&lexicon).unwrap());
+}
+
 /// Each top-level key's schema. Those of tables have `properties`.
 fn settings() -> Map<String, Value> {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();

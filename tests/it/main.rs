@@ -2,8 +2,10 @@
 //! and PyTorch. They share one program, so that they can share one broker.
 
 mod analyze;
+mod answers;
 mod api;
 mod bad_records;
+mod categories;
 mod daemon;
 mod data;
 mod envelopes;
@@ -25,6 +27,7 @@ mod retraining;
 mod schema_registry;
 mod security;
 mod speed;
+mod store;
 mod support;
 mod swaps;
 mod tables;

@@ -50,8 +50,12 @@ fn the_metrics_and_the_page_tell_implicit_opinions_from_aspects() {
     daemon.wait_until("both are delivered", |daemon| daemon.metric("aspectd_implicit_opinions_total") == 2);
     let counted = ["aspects_total", "reviews_without_aspects_total", r#"reviews_overall_total{overall="mixed"}"#];
     assert_eq!(counted.map(|name| daemon.metric(&format!("aspectd_{name}"))), [2, 1, 1]);
-    let insights: Value = serde_json::from_str(&daemon.get("/v1/insights").unwrap()).unwrap();
-    assert_eq!(insights["praised"]["terms"][0]["opinions"], json!(["bright"]));
+    daemon.wait_until("both are collected", |daemon| daemon.json("/v1/report").is_some_and(|it| it["reviews"] == 2));
+    let found = daemon.json("/v1/report").unwrap();
+    assert_eq!(
+        [&found["complaints"][0]["label"], &found["praise"][0]["label"]],
+        ["price: expensive", "screen: bright"]
+    );
 }
 
 #[test]

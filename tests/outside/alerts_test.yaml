@@ -326,6 +326,34 @@ tests:
           - exp_labels: {job: unsure, severity: info}
             exp_annotations: *drift
 
+  - name: a complaint rises at one shop, and a collector fails or goes
+    interval: 5m
+    input_series:
+      - {series: 'aspectd_rising_complaint_ratio{job="j", instance="0", complaint="room: damp", field="store", value="lyon-2"}', values: 0.25+0x9}
+      - {series: 'aspectd_store_failing{job="failing", instance="0"}', values: 1+0x9}
+      - {series: 'aspectd_store_failing{job="gone", instance="0"}', values: 0 stale}
+      - {series: 'aspectd_store_failing{job="one-of-two", instance="0"}', values: 1+0x9}
+      - {series: 'aspectd_store_failing{job="one-of-two", instance="1"}', values: 0+0x9}
+    alert_rule_test:
+      - {alertname: AspectdComplaintRising, eval_time: 10m, exp_alerts: []}
+      - alertname: AspectdComplaintRising
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: j, complaint: "room: damp", field: store, value: lyon-2, severity: info}
+            exp_annotations:
+              summary: "room: damp has risen to 25% of the reviews of lyon-2."
+              runbook: docs/runbook.md#aspectdcomplaintrising
+      - {alertname: AspectdStoreStale, eval_time: 5m, exp_alerts: []}
+      - alertname: AspectdStoreStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: failing, severity: warning}
+            exp_annotations: &unfilled
+              summary: No collector is filling the store.
+              runbook: docs/runbook.md#aspectdstorestale
+          - exp_labels: {job: gone, severity: warning}
+            exp_annotations: *unfilled
+
   # Five busy hours, and then three without a record.
   - name: a healthy daemon that goes idle and never retrains
     interval: 5m

@@ -1,6 +1,7 @@
 """Tests that look at aspectd through other programs: Helm, Prometheus, Chromium, Cargo, ONNX."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -9,8 +10,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 PROJECT = Path(__file__).resolve().parents[2]
+
+expect.set_options(timeout=float(os.environ.get("BROWSER_TIMEOUT_MS", 120_000)))
 
 
 def free_port():
@@ -82,3 +86,24 @@ def start():
             return process
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page throws, breaks its policy or asks another origin."""
+    page = browser.new_page(viewport={"width": 1200, "height": 800})
+    problems, requests = [], []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda line: "Content Security" in line.text and problems.append(line))
+    page.on("request", lambda request: requests.append(request.url))
+    yield page
+    assert problems == []
+    assert len({url.split("/")[2] for url in requests}) == 1
+    page.close()

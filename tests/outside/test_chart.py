@@ -29,7 +29,7 @@ EVERYTHING = {
         "dashboard",
         "networkPolicy",
     ]
-}
+} | {"collect": {"enabled": True, "page": False}}
 
 
 class Helm:
@@ -51,11 +51,14 @@ class Helm:
         return [found for found in yaml.safe_load_all(result.stdout) if found]
 
     def render(self, values, example=None, release="aspectd"):
-        """The objects by kind, with the dashboard's ConfigMap as `Dashboard`."""
-        return {
-            "Dashboard" if "aspectd.json" in found.get("data", {}) else found["kind"]: found
-            for found in self.objects(values, example, release)
-        }
+        """The objects by kind, but for `Dashboard`, `CollectService` and `CollectStatefulSet`."""
+
+        def name(found):
+            if "aspectd.json" in found.get("data", {}):
+                return "Dashboard"
+            return "Collect" * found["metadata"]["name"].endswith("-collect") + found["kind"]
+
+        return {name(found): found for found in self.objects(values, example, release)}
 
 
 @pytest.fixture
@@ -65,6 +68,10 @@ def helm(programs):
 
 def daemon_of(chart):
     return chart["StatefulSet"]["spec"]["template"]
+
+
+def collector_of(chart):
+    return chart["CollectStatefulSet"]["spec"]["template"]
 
 
 def job_of(chart):
@@ -104,6 +111,9 @@ def test_the_chart_lints_and_fits_the_schemas_of_old_and_new_kubernetes(helm, ex
         ("config: {model: {registry_options: {aws_secret_access_key: a}}}", "secret_access_key"),
         ("config: {http: {token: a}}", "http.token"),
         ("config: {http: {api: true}}", "config.http.public"),
+        ("collect: {enabled: true}", "collect.page"),
+        ("collect: {enabled: true, page: false, replicaCount: 2}", "collect.postgres"),
+        ("config: {store: {url: 'postgres://me:pw@db/a'}}", "store.url"),
         ("config: {http: {listen: '127.0.0.1:9464'}}", "listen"),
         ("config: {retrain: {schedule: '0 3 * * *'}}", "retrain.enabled"),
         ("config: {evaluate: {schedule: '0 3 * * *'}}", "retrain.data.existingClaim"),
@@ -163,7 +173,7 @@ def test_a_longer_drain_rolls_the_pods_and_lengthens_their_grace(helm):
 
 def test_every_pod_meets_the_restricted_profile(helm):
     chart = helm.render(EVERYTHING, "sasl")
-    for pod in [daemon_of(chart)["spec"], job_of(chart)["spec"]]:
+    for pod in [daemon_of(chart)["spec"], job_of(chart)["spec"], collector_of(chart)["spec"]]:
         assert pod["securityContext"]["runAsNonRoot"]
         assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
         assert pod["automountServiceAccountToken"] is pod["enableServiceLinks"] is False
@@ -278,7 +288,11 @@ def secrets(tmp_path_factory):
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout"
     key = tmp_path_factory.mktemp("authority") / "key"
     certificate = subprocess.check_output([*request.split(), key], text=True)
-    return {"aspectd-kafka": {"username": "app", "password": "007", "ca.crt": certificate}}
+    return {
+        "aspectd-kafka": {"username": "app", "password": "007", "ca.crt": certificate},
+        "aspectd-page": {"token": "s3cret"},
+        "aspectd-store": {"url": "postgres://app:007@db/reviews"},
+    }
 
 
 class Container:
@@ -290,6 +304,7 @@ class Container:
         self.mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
         volumes = {volume["name"]: volume for volume in pod["volumes"]}
         writable = []
+        volumes.setdefault("store", {"persistentVolumeClaim": {}})
         for mount in container["volumeMounts"]:
             folder, volume = Path(self.moved(mount["mountPath"])), volumes[mount["name"]]
             folder.mkdir(parents=True)
@@ -381,6 +396,43 @@ def test_a_replica_becomes_ready(deploy, start, review, example):
     # The image here has ONNX Runtime's CPU build.
     flags = ["--device", "cpu"] if example == "gpu" else []
     wait_until_ready(daemon, start(daemon.command(*flags), **daemon.options))
+
+
+def test_the_collector_gets_postgres_from_a_secret_and_the_job_reads_it_too(helm):
+    chart = helm.render({"retrain": {"enabled": True}}, "answers")
+    source = {"secretKeyRef": {"name": "aspectd-store", "key": "url"}}
+    for pod in (collector_of(chart), job_of(chart)):
+        variables = pod["spec"]["containers"][0]["env"]
+        assert {"name": "ASPECTD__STORE__URL", "valueFrom": source} in variables
+    assert "volumeClaimTemplates" not in chart["CollectStatefulSet"]["spec"]
+    labels = collector_of(chart)["metadata"]["labels"].items()
+    assert chart["CollectService"]["spec"]["selector"].items() <= labels
+    assert not chart["Service"]["spec"]["selector"].items() <= labels
+
+
+def test_the_collector_keeps_a_replicas_quotes_on_its_volume(helm, kafka, image, secrets, start):
+    producer = Producer({"bootstrap.servers": kafka})
+    producer.produce("for-the-store", json.dumps({"text": "Our room was damp."}))
+    assert producer.flush(60) == 0
+    port = free_port()
+    config = {
+        "kafka": {"brokers": [kafka], "group": "chart-store"},
+        "input": {"topics": ["for-the-store"]},
+        "output": {"topic": "to-the-store"},
+        "http": {"listen": f"0.0.0.0:{port}", "public": True},
+    }
+    chart = helm.render({"config": config, "collect": {"enabled": True}})
+    [claim] = chart["CollectStatefulSet"]["spec"]["volumeClaimTemplates"]
+    assert claim["metadata"]["name"] == "store"
+    daemon, collector = (
+        Container(chart, pod["spec"], pod["spec"]["containers"][0], image, secrets)
+        for pod in (daemon_of(chart), collector_of(chart))
+    )
+    start(daemon.command("--listen", f"127.0.0.1:{free_port()}"), **daemon.options)
+    wait_until_ready(collector, start(collector.command(), **collector.options))
+    report = f"http://127.0.0.1:{port}/v1/report"
+    eventually("the quote is on the page", lambda: "Our room was damp." in (get(report) or ""))
+    assert (collector.root / "var/lib/aspectd/store/aspectd.db").exists()
 
 
 def test_a_gpu_replica_does_not_fall_back_to_the_cpu(deploy):

@@ -11,6 +11,7 @@ import urllib.request
 
 import pytest
 import yaml
+from browsing import hotels, saved
 from confluent_kafka import Producer
 from conftest import PROJECT, eventually, free_port, get
 
@@ -132,7 +133,8 @@ def check_alerts(prometheus):
         check_names(prometheus, alert["expr"])
         results = ask(prometheus, alert["expr"])
         holding |= {(alert["alert"], result["metric"].get("job")) for result in results}
-    assert holding == {("AspectdRetrainingStale", job) for job in JOBS}
+    expected = ["AspectdRetrainingStale", "AspectdComplaintRising"]
+    assert holding == {(alert, job) for alert in expected for job in JOBS}
 
 
 def check_dashboard(prometheus, job):
@@ -206,11 +208,15 @@ def test_every_query_works_on_a_scrape_of_the_daemon(binary, programs, kafka, st
         "OUTPUT__DEAD_LETTER_TOPIC": "monitored-aspects-dlq",
         "HTTP__LISTEN": address,
         "HTTP__API": "true",
+        "STORE__URL": str(tmp_path / "store.db"),
         "METRICS__META_FIELDS": "store",
         "MODEL__REGISTRY": str(registry),
         "EVALUATE__SCHEDULE": "*/2 * * * * *",
         "RETRAIN__RECIPE": "config/recipes/smoke-retrain.toml",
     }
+    earlier = [event | {"meta": {"store": event["meta"]["hotel"]}} for event in hotels()]
+    store = ["--store", settings["STORE__URL"]]
+    subprocess.run([binary, "collect", saved(earlier, tmp_path), *store], check=True)
     prometheus = start_prometheus(start, programs, tmp_path, address)
     produce(kafka)
     daemon = start(
@@ -247,6 +253,8 @@ def test_every_query_works_on_a_scrape_of_the_daemon(binary, programs, kafka, st
     scraped("sum by (job) (aspectd_dead_letters_total) >= 2")
     scraped("aspectd_consumer_lag_records")
     scraped("aspectd_retrain_f1_ratio")
+    scraped("aspectd_store_failing == 0")
+    scraped("aspectd_rising_complaint_ratio")
     scraped("aspectd_held_out_f1_ratio")
     scraped("aspectd_evaluation_last_success_timestamp_seconds > 0")
 

@@ -94,7 +94,8 @@ def test_the_release_archive(build, place, start):
 
 def test_each_members_package_holds_the_files_that_it_embeds():
     for package, files in {
-        "aspectd": ["src/cli/builtin/restaurants.toml"],
+        "aspectd-core": ["taxonomy/presets/restaurant.toml", "meaning/table.bin"],
+        "aspectd-store": ["migrations/1.sql"],
         "aspectd-inference": ["builtin/default/cpu.onnx", "builtin/default/words.q4"],
         "aspectd-server": ["builtin/sample-reviews.jsonl"],
         "aspectd-training": ["builtin/datasets.toml", "trainer/aspectd_trainer/fit.py"],

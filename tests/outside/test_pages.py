@@ -1,72 +1,48 @@
-"""The live page and the report, in headless Chromium. SCREENSHOTS names a folder for pictures."""
+"""The live page, in headless Chromium."""
 
+import csv
 import json
 import os
-import shutil
+import signal
 import subprocess
-from pathlib import Path
 
 import pytest
+from browsing import (
+    IMAGE,
+    MARKUP,
+    assert_fits_a_phone,
+    assert_no_markup_ran,
+    hotels,
+    picture,
+    saved,
+)
 from conftest import PROJECT, eventually, free_port, get
 from openapi_spec_validator import validate_url
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 REVIEWS = PROJECT / "tests/fixtures/restaurant-reviews.jsonl"
-TAXONOMY = PROJECT / "config/restaurants.toml"
-IMAGE = '<img src=x onerror="document.title=1">'
-MARKUP = f"{IMAGE}</script></style><h5>"
-PHONE = {"width": 340, "height": 700}
-
-expect.set_options(timeout=120_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if the page throws, breaks its policy or asks another origin."""
-    page = browser.new_page(viewport={"width": 1100, "height": 900})
-    problems, requests = [], []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda line: "Content Security" in line.text and problems.append(line))
-    page.on("request", lambda request: requests.append(request.url))
-    yield page
-    assert problems == []
-    assert len({url.split("/")[2] for url in requests}) == 1
-    page.close()
 
 
 @pytest.fixture
 def serve(binary, start):
-    def serve(reviews, **variables):
+    """Gives the address, and keeps the process as its `process`."""
+
+    def serve(*command, **variables):
         address = f"127.0.0.1:{free_port()}"
-        command = [binary, "demo", "--serve", "--listen", address, "--reviews", reviews]
-        start(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
-        eventually("the demo is ready", lambda: get(f"http://{address}/readyz"))
+        command = [binary, *command, "--serve", "--listen", address]
+        serve.process = start(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
+        eventually("the page is ready", lambda: get(f"http://{address}/readyz"))
         return f"http://{address}/"
 
     return serve
 
 
-def picture(page, name, **options):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True, **options)
-
-
-def assert_fits_a_phone(page, name):
-    page.set_viewport_size(PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    page.emulate_media(color_scheme="dark")
-    picture(page, f"{name}-phone")
-
-
-def assert_no_markup_ran(page, title):
-    assert (page.locator("img, h5").count(), page.title()) == (0, title)
+@pytest.fixture
+def hotel_page(page, serve, tmp_path):
+    store = ["--store", tmp_path / "store.db", "--taxonomy", "hotel"]
+    page.goto(serve("collect", saved(hotels(), tmp_path), *store))
+    expect(page.locator("#totals")).to_contain_text("1,510 reviews")
+    return page
 
 
 def analyse(page, text):
@@ -75,82 +51,134 @@ def analyse(page, text):
     expect(page.locator("#marked")).to_contain_text(text[-4:])
 
 
-def test_the_page_marks_a_review_and_ranks_what_the_stream_says(page, serve):
-    url = serve(REVIEWS)
+def test_the_first_screen_says_what_where_and_what_is_getting_worse(hotel_page):
+    page = hotel_page
+    rising, worst = page.locator("#rising li").first, page.locator("#meta-0 tbody th").first
+    expect(rising).to_contain_text("room: damp")
+    expect(rising).to_contain_text("At hotel lyon-2")
+    expect(worst).to_contain_text("nice-1")
+    for part in (page.locator("#complaints li").first, rising, worst):
+        expect(part).to_be_in_viewport(ratio=1)
+    expect(page.locator("#complaints li", has_text="service: rude")).to_contain_text(" stars")
+    expect(page.locator("blockquote", has_text="بطيء")).to_have_css("direction", "rtl")
+    expect(page.locator("#trial")).to_be_hidden()
+    picture(page, "page", clip={"x": 0, "y": 0, "width": 1200, "height": 760})
+    assert_fits_a_phone(page, "page")
+
+
+@pytest.mark.parametrize("view", ["", "category=room&lang=fr", "from=2026-02-10&skip_repeats=true"])
+def test_every_number_lists_as_many_reviews(hotel_page, view):
+    page = hotel_page
+    url = page.url
+    page.goto("about:blank")
+    page.goto(f"{url}#{view}")
+    expect(page.locator("#totals")).to_be_visible()
+    links = page.eval_on_selector_all("a.count", "all => all.map(a => [a.hash, a.textContent])")
+    assert len(links) > 50
+    for query, text in dict(links).items():
+        listed = json.loads(get(f"{url}v1/reviews?{query[1:]}"))
+        assert listed["total"] == int(text.split()[0].replace(",", "")), query
+
+
+def test_a_view_is_chosen_by_keyboard_shared_by_address_and_downloaded(hotel_page, browser):
+    page = hotel_page
+    page.get_by_label("hotel").focus()
+    page.keyboard.type("n")
+    expect(page.locator("#totals")).to_contain_text("10 reviews, ")
+    expect(page.get_by_label("hotel")).to_be_focused()
+    page.get_by_label("Search").fill("RUDE")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**search=RUDE")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").press("Enter")
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert [(row["label"], row["reviews"]) for row in rows] == [("service: rude", "10")]
+
+    page.locator("#complaints .figure a").press("Enter")
+    expect(page.locator("#reviews h2")).to_be_focused()
+    other = browser.new_page()
+    other.goto(page.url)
+    expect(other.locator("#reviews h2")).to_have_text("10 reviews with the complaint service: rude")
+    expect(other.locator("#reviews li", has_text="2026 hotel: nice-1")).to_have_count(10)
+    assert_fits_a_phone(other, "reviews")
+    other.close()
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("RUDE")
+    page.goto(page.url + "&from=yesterday")
+    expect(page.locator("#failure")).to_contain_text("from must be a date")
+    expect(page.locator("#totals")).to_have_count(0)
+
+
+def test_a_correction_changes_the_answers_at_once_and_can_be_undone(hotel_page):
+    page = hotel_page
+    page.get_by_role("link", name="nice-1").click()
+    expect(page.locator("#totals")).to_contain_text("10 reviews, ")
+    page.locator("#totals a").first.click()
+    first = page.locator("#reviews li").first
+    first.get_by_text("Correct").press("Enter")
+    first.get_by_label("Category").fill("night porter")
+    picture(page, "reviews")
+    page.keyboard.press("Enter")
+    expect(page.locator("#notice")).to_contain_text("retraining will read it")
+    expect(first.get_by_text("Corrected")).to_be_focused()
+    page.locator("#back").click()
+    expect(page.locator("#complaints h3")).to_have_text(["service: rude", "night porter: rude"])
+    page.locator("#complaints .figure a").last.click()
+    page.get_by_text("Corrected").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#reviews h2")).to_contain_text("0 reviews")
+
+
+def test_a_frozen_daemon_gets_a_warning_and_an_analysis_a_busy_state(page, serve):
+    url = serve("demo", "--reviews", REVIEWS, "--taxonomy", "restaurant")
     validate_url(url + "openapi.json")
     page.goto(url)
-    expect(page.locator("#status")).to_contain_text("last 24 reviews")
-    expect(page.locator("#praised summary").first).to_contain_text("food")
-    expect(page.locator("#blamed summary").first).to_contain_text("service")
-    expect(page.locator("#blamed blockquote mark").first).to_be_visible()
-    newest = page.locator("#recent > li").first.locator("p")
-    expect(newest).to_have_text("Wonderful atmosphere+ on a Sunday, though the coffee− was burnt.")
-
-    page.keyboard.press("Tab")
-    page.keyboard.type("🙂 The paella was superb, but our waiter was rude.")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    expect(page.locator("#totals")).to_contain_text("24 reviews")
+    analyse(page, "🙂 The paella was superb, but our waiter was rude.")
     expect(page.locator("#marked mark")).to_have_text(["paella+", "waiter−"])
-    expect(page.locator("#aspects li").last).to_contain_text("negative")
     expect(page.locator("#aspects li").last).to_contain_text("% sure · service")
 
+    serve.process.send_signal(signal.SIGSTOP)
     page.get_by_role("button", name="Français").click()
+    expect(page.locator("#result")).to_have_text("Analysing…")
+    expect(page.locator("#warning")).to_contain_text("does not answer. These figures are from")
+    serve.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#warning")).to_be_empty()
     expect(page.locator("#marked")).to_contain_text("serveur")
-    picture(page, "page", clip={"x": 0, "y": 0, "width": 1100, "height": 800})
-    page.get_by_role("button", name="العربية").click()
-    expect(page.locator("#marked")).to_have_css("direction", "rtl")
-    assert_fits_a_phone(page, "page")
+    page.get_by_role("button", name="Back to my text").click()
+    expect(page.locator("#marked")).to_contain_text("paella")
+
+    analyse(page, "الطعام لذيذ جدا!\nThe waiter was rude!")
+    edges = """marked => {
+        const [last, range] = [marked.lastChild, document.createRange()];
+        const left = (at) => {
+            range.setStart(last, at), range.setEnd(last, at + 1);
+            return range.getBoundingClientRect().left;
+        };
+        return [marked.firstElementChild.offsetLeft, left(last.length - 1), left(last.length - 2)];
+    }"""
+    arabic, mark, letter = page.locator("#marked").evaluate(edges)
+    assert arabic > mark > letter
 
 
 def test_the_page_asks_for_the_token_and_shows_markup_as_text(page, serve, tmp_path):
     # A block tag ends a sentence, so only the image is within the soup's quote.
     text = f"The soup {IMAGE} was delicious &amp; hot. {MARKUP}"
-    (tmp_path / "markup.jsonl").write_text(json.dumps({"id": MARKUP, "text": text}))
-    page.goto(serve(tmp_path / "markup.jsonl", ASPECTD__HTTP__TOKEN="s3cret"))
+    review = {"id": MARKUP, "text": text, "meta": {MARKUP: MARKUP}}
+    (tmp_path / "markup.jsonl").write_text(json.dumps(review))
+    page.goto(serve("demo", "--reviews", tmp_path / "markup.jsonl", ASPECTD__HTTP__TOKEN="s3cret"))
     expect(page.locator("#token")).to_be_focused()
     page.keyboard.type("wrong\n")
     expect(page.locator("#wrong-token")).to_have_text("That is not the token.")
-    expect(page.locator("#recent > li")).to_have_count(0)
+    expect(page.locator("#view > *")).to_have_count(0)
     page.locator("#token").fill("s3cret")
     page.keyboard.press("Enter")
 
-    expect(page.locator("#recent > li small")).to_contain_text(MARKUP)
-    expect(page.locator("#recent > li p").first).to_contain_text(IMAGE)
+    expect(page.locator("#meta-0 h2")).to_contain_text(MARKUP)
+    assert_no_markup_ran(page, "aspectd")
+    page.locator("#meta-0 a.count").first.click()
+    expect(page.locator("#reviews li")).to_contain_text(f"id: {MARKUP}")
+    expect(page.locator(".mention").first).to_contain_text(IMAGE)
     analyse(page, text)
     expect(page.locator("#marked")).to_contain_text(f"{IMAGE} was delicious &amp; hot. {MARKUP}")
     assert_no_markup_ran(page, "aspectd")
-
-
-def open_report(page, binary, events, folder):
-    file = folder / "report.html"
-    subprocess.run([binary, "report", "-", "--out", file], input=events, text=True, check=True)
-    page.goto(file.as_uri())
-
-
-def test_the_report_counts_each_event_once(page, binary, tmp_path):
-    lines = subprocess.check_output([binary, "analyze", "--config", TAXONOMY, REVIEWS], text=True)
-    aspects = [aspect for line in lines.splitlines() for aspect in json.loads(line)["aspects"]]
-    service = [aspect["polarity"] for aspect in aspects if aspect["category"] == "service"]
-    open_report(page, binary, lines * 2, tmp_path)
-
-    expect(page.locator("header")).to_contain_text("Repeated events left out: 24")
-    counts = [str(service.count(polarity)) for polarity in ["negative", "positive", "neutral"]]
-    expect(page.locator("#categories tr", has_text="service").locator("td")).to_have_text(counts)
-    expect(page.locator("#time svg g")).to_have_count(14)
-    expect(page.locator("#languages")).to_contain_text("ru")
-    expect(page.locator("section", has_text="By branch").locator("tbody tr")).to_have_count(3)
-    expect(page.locator("#uncategorised")).to_contain_text("الطعام")
-    picture(page, "report")
-    page.get_by_text("As a table").press("Enter")
-    expect(page.locator("#time table")).to_be_visible()
-    assert_fits_a_phone(page, "report")
-
-
-def test_the_report_shows_markup_as_text(page, binary, tmp_path):
-    aspect = {"term": "&lt;h5&gt;soup", "polarity": "positive", "category": MARKUP}
-    event = {"schema": "aspectd.review/1", "event_id": "1", "lang": MARKUP, "aspects": [aspect]}
-    open_report(page, binary, json.dumps(event | {"meta": {MARKUP: MARKUP}}), tmp_path)
-    for place in ["#categories", "#languages", "#meta-0 h2", "#meta-0 tbody"]:
-        expect(page.locator(place)).to_contain_text(MARKUP)
-    expect(page.locator("#praised")).to_contain_text("<h5>soup")
-    assert_no_markup_ran(page, "What the reviews say")

@@ -217,3 +217,27 @@ groups:
         annotations:
           summary: The model finds fewer aspects, or is less sure of them, than in the day before.
           runbook: docs/runbook.md#aspectddrift
+
+  # These come from `collect`, and from a `run` that serves its page.
+  - name: aspectd-store
+    rules:
+      - alert: AspectdComplaintRising
+        expr: max by (namespace, job, complaint, field, value) (aspectd_rising_complaint_ratio) > 0
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.complaint }} has risen to {{ $value | humanizePercentage }} of the reviews{{ with $labels.value }} of {{ . }}{{ end }}."
+          runbook: docs/runbook.md#aspectdcomplaintrising
+
+      - alert: AspectdStoreStale
+        expr: |
+          min by (namespace, job) (aspectd_store_failing) > 0
+          or max by (namespace, job) (max_over_time(aspectd_store_failing[1d]))
+          unless max by (namespace, job) (aspectd_store_failing)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No collector is filling the store.
+          runbook: docs/runbook.md#aspectdstorestale

@@ -9,7 +9,7 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* Leaves out the retraining job's pods. */}}
+{{/* Leaves out the pods of the collector and of the retraining job. */}}
 {{- define "aspectd.daemonLabels" -}}
 {{ include "aspectd.releaseLabels" . }}
 app.kubernetes.io/component: daemon
@@ -53,7 +53,26 @@ azure.workload.identity/use: "true"
 {{- end -}}
 {{- end }}
 
-{{/* What the pods of the daemon and of the job share. `own` is the values of the one in hand. */}}
+{{/* The variable that names the store in PostgreSQL, as a list, or nothing. */}}
+{{- define "aspectd.storeEnv" -}}
+{{- $postgres := .Values.collect.postgres -}}
+{{- if and .Values.collect.enabled $postgres.secretName -}}
+- name: ASPECTD__STORE__URL
+  valueFrom: {secretKeyRef: {name: {{ quote $postgres.secretName }}, key: {{ quote $postgres.key }}}}
+{{- end -}}
+{{- end }}
+
+{{- define "aspectd.probes" -}}
+{{- $probes := pick .Values "startupProbe" "readinessProbe" "livenessProbe" | deepCopy }}
+{{- range $probes }}
+{{- if and (.).httpGet $.Values.config.http.tls_cert_file }}
+{{- $_ := set .httpGet "scheme" "HTTPS" }}
+{{- end }}
+{{- end }}
+{{- toYaml $probes }}
+{{- end }}
+
+{{/* What the pods of the daemon, the collector and the job share. `own` is the values of the one in hand. */}}
 {{- define "aspectd.pod" -}}
 {{- $values := .root.Values -}}
 serviceAccountName: {{ .own.serviceAccountName | default (include "aspectd.serviceAccount" .root) | quote }}
@@ -73,7 +92,7 @@ volumes:
     configMap: {name: {{ include "aspectd.name" .root }}}
   - name: tmp
     emptyDir: {}
-  {{- with include "aspectd.registryClaim" .root }}
+  {{- with and (not .hasNoModel) (include "aspectd.registryClaim" .root) }}
   - name: registry
     persistentVolumeClaim: {claimName: {{ quote . }}}
   {{- end }}
@@ -117,7 +136,7 @@ envFrom: {{- toYaml . | nindent 2 }}
 volumeMounts:
   - {name: config, mountPath: /etc/aspectd, readOnly: true}
   - {name: tmp, mountPath: /tmp}
-  {{- if include "aspectd.registryClaim" .root }}
+  {{- if and (not .hasNoModel) (include "aspectd.registryClaim" .root) }}
   - {name: registry, mountPath: /var/lib/aspectd/registry, readOnly: {{ not (has "registry" .writes) }}}
   {{- end }}
   {{- if .needsData }}

@@ -14,6 +14,12 @@
     {{- $_ := set $secrets (print "model.registry_options." $name) $value -}}
   {{- end -}}
 {{- end -}}
+{{- if regexMatch "^[^/]*//[^/]*:[^/]*@|password=" (($config.store).url | default "") -}}
+  {{- $_ := set $secrets "store.url" true -}}
+{{- end -}}
+{{- if and .Values.collect.enabled ($config.store).url -}}
+  {{- fail "config.store.url and `collect` name two stores; use collect.postgres or collect.volume" -}}
+{{- end -}}
 {{- range $key, $value := $secrets -}}
   {{- if $value -}}
     {{- fail (printf "config.%s would be readable in a ConfigMap; give it through env or secretFiles" $key) -}}
@@ -21,8 +27,8 @@
 {{- end -}}
 {{- $http := $config.http | default dict -}}
 {{- $mayHaveToken := or $http.token_file .Values.envFrom (regexMatch "ASPECTD__HTTP__(TOKEN|PUBLIC)" (toJson .Values.env)) -}}
-{{- if and $http.api (not $http.public) (not $mayHaveToken) -}}
-  {{- fail "config.http.api shows review text; set config.http.token_file, ASPECTD__HTTP__TOKEN in env, or config.http.public" -}}
+{{- if and (or $http.api (and .Values.collect.enabled .Values.collect.page)) (not $http.public) (not $mayHaveToken) -}}
+  {{- fail "config.http.api and collect.page show review text; set config.http.token_file, ASPECTD__HTTP__TOKEN in env, or config.http.public" -}}
 {{- end -}}
 {{- if ($config.kafka).instance_id -}}
   {{- fail "config.kafka.instance_id would be the same for all replicas; staticMembership gives each its own" -}}
@@ -37,6 +43,9 @@
 {{- $paths := dict "cache_dir" "/tmp/aspectd" "train" (dict "data_dir" "/var/lib/aspectd/data") -}}
 {{- if include "aspectd.registryClaim" . -}}
   {{- $_ := set $paths "model" (dict "registry" "/var/lib/aspectd/registry") -}}
+{{- end -}}
+{{- if and .Values.collect.enabled (not (hasKey ($config.output | default dict) "quotes")) -}}
+  {{- $_ := set $paths "output" (dict "quotes" true) -}}
 {{- end -}}
 {{- include "aspectd.toml" (dict "path" list "table" (merge (deepCopy $config) $paths)) | trim -}}
 {{- end }}

@@ -3,7 +3,7 @@
 {{- /* The replicas' GPU is not the job's, and PyTorch would count the node's cores. */}}
 {{- $device := dict "name" "ASPECTD__MODEL__DEVICE" "value" "auto" }}
 {{- $threads := dict "name" "OMP_NUM_THREADS" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.cpu")) }}
-{{- $env := concat (list $device $threads) .Values.env $retrain.env }}
+{{- $env := concat (list $device $threads) (include "aspectd.storeEnv" . | fromYamlArray) .Values.env $retrain.env }}
 {{- $pod := dict "root" . "own" $retrain "env" $env "envFrom" (concat .Values.envFrom $retrain.envFrom) "needsData" true -}}
 apiVersion: batch/v1
 kind: CronJob

@@ -2,6 +2,7 @@
 {{- $values := .Values.prometheusRule }}
 {{- /* The ServiceMonitor's job is named after the Service. Any other job's name is unknown here. */}}
 {{- $release := printf "{namespace=%q, job=%q}" .Release.Namespace (include "aspectd.name" .) }}
+{{- $withCollector := printf "{namespace=%q, job=~\"%s(-collect)?\"}" .Release.Namespace (include "aspectd.name" .) }}
 {{- $unknown := $values.disabledAlerts -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -19,7 +20,7 @@ spec:
       {{- $unknown = without $unknown $rule.alert }}
       {{- if $.Values.serviceMonitor.enabled }}
         {{- /* Each release alerts on its own series alone. */}}
-        {{- $expr := regexReplaceAll "\\baspectd_\\w+" $rule.expr (print "${0}" $release) }}
+        {{- $expr := regexReplaceAll "\\baspectd_\\w+" $rule.expr (print "${0}" (eq $group.name "aspectd-store" | ternary $withCollector $release)) }}
         {{- $_ := set $rule "expr" (replace "}{" ", " $expr) }}
       {{- end }}
       {{- $_ := set $rule "labels" (merge dict $values.alertLabels $rule.labels) }}

@@ -1,5 +1,5 @@
 {{- $kafka := .Values.config.kafka | default dict }}
-{{- $env := .Values.env }}
+{{- $env := concat (include "aspectd.storeEnv" . | fromYamlArray) .Values.env }}
 {{- if .Values.staticMembership }}
 {{- $podName := dict "fieldRef" (dict "fieldPath" "metadata.name") }}
 {{- $env = prepend $env (dict "name" "ASPECTD__KAFKA__INSTANCE_ID" "valueFrom" $podName) }}
@@ -49,11 +49,5 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - {name: http, containerPort: {{ include "aspectd.port" . }}}
-          {{- $probes := pick .Values "startupProbe" "readinessProbe" "livenessProbe" | deepCopy }}
-          {{- range $probes }}
-          {{- if and (.).httpGet $.Values.config.http.tls_cert_file }}
-          {{- $_ := set .httpGet "scheme" "HTTPS" }}
-          {{- end }}
-          {{- end }}
-          {{- toYaml $probes | nindent 10 }}
+          {{- include "aspectd.probes" . | nindent 10 }}
           {{- include "aspectd.container" $pod | nindent 10 }}

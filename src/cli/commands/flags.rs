@@ -4,9 +4,11 @@ use std::io::{self, Stdout, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use aspectd_core::taxonomy::Preset;
 use aspectd_formats::files::{FileFormat, FileReader, Selection};
 use aspectd_formats::{DateOrder, Envelope};
 use aspectd_inference::{Constraint, Device};
+use aspectd_system::{Secret, UsageError};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 use serde::Serialize;
@@ -47,6 +49,43 @@ impl KafkaFlags {
         if !self.brokers.is_empty() {
             settings.kafka.brokers = self.brokers;
         }
+    }
+}
+
+#[derive(Args)]
+pub struct StoreFlag {
+    /// The store: a SQLite file's path, or postgres://…
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+}
+
+impl StoreFlag {
+    pub fn apply(self, settings: &mut Settings) {
+        settings.store.url = self.store.map(Secret::new).or(settings.store.url.take());
+    }
+}
+
+#[derive(Args)]
+pub struct TaxonomyFlag {
+    /// The categories: restaurant, hotel, shop, app, or a file
+    #[arg(long, value_name = "NAME|FILE")]
+    taxonomy: Option<PathBuf>,
+}
+
+impl TaxonomyFlag {
+    pub fn apply(self, settings: &mut Settings) -> Result<(), UsageError> {
+        let Some(given) = self.taxonomy else { return Ok(()) };
+        let preset = given.to_str().and_then(|name| Preset::from_str(name, true).ok());
+        if preset.is_none() && !given.exists() {
+            let given = given.display();
+            return Err(UsageError(format!(
+                "--taxonomy {given} is no file, nor one of restaurant, hotel, shop and app"
+            )));
+        }
+        let taxonomy = &mut settings.taxonomy;
+        (taxonomy.preset, taxonomy.file, taxonomy.categories) =
+            (preset, preset.is_none().then_some(given), Default::default());
+        Ok(())
     }
 }
 

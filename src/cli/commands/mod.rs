@@ -1,5 +1,6 @@
 //! The commands. Each applies its flags to the settings, and calls a member.
 
+mod answers;
 mod bench;
 mod data;
 mod flags;
@@ -26,8 +27,13 @@ pub enum Command {
     Run(serving::Run),
     /// Analyse files or standard input, and print one event a line
     Analyze(reviews::Analyze),
-    /// Turn events into one HTML page
-    Report(reviews::Report),
+    /// Keep the store up to date from the output topic, or load files of events into it
+    Collect(answers::Collect),
+    /// Say what reviews complain of, where, and whether it is getting worse
+    Report(answers::Report),
+    /// Draft categories
+    #[command(subcommand)]
+    Taxonomy(answers::TaxonomyCommand),
     /// Print the category that the taxonomy gives each term
     Categorize(reviews::Categorize),
     /// Score a model on labelled files
@@ -60,6 +66,8 @@ impl Command {
             Self::Run(command) => command.run(settings).map(|()| Status::Success),
             Self::Analyze(command) => command.run(settings),
             Self::Report(command) => command.run(settings).map(|()| Status::Success),
+            Self::Collect(command) => command.run(settings).map(|()| Status::Success),
+            Self::Taxonomy(command) => command.run(settings).map(|()| Status::Success),
             Self::Categorize(command) => command.run(settings).map(|()| Status::Success),
             Self::Eval(command) => command.run(settings).map(|()| Status::Success),
             Self::Train(command) => command.run(settings).map(|()| Status::Success),

@@ -1,9 +1,9 @@
-//! `analyze`, `report` and `categorize`.
+//! `analyze` and `categorize`.
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use aspectd_core::review::OffsetUnit;
 use aspectd_core::taxonomy::NO_CATEGORY;
 use aspectd_core::text::{harmless, language};
@@ -14,7 +14,7 @@ use aspectd_server::files::Destination;
 use aspectd_system::{UsageError, files};
 use clap::{Args, ValueEnum};
 
-use super::flags::{FileFlags, KafkaFlags, ModelFlags, format_of};
+use super::flags::{FileFlags, ModelFlags, TaxonomyFlag, format_of};
 use super::status::Status;
 use crate::settings::Settings;
 
@@ -41,6 +41,8 @@ pub struct Analyze {
     #[arg(long)]
     events: Option<EventKind>,
     #[command(flatten)]
+    taxonomy: TaxonomyFlag,
+    #[command(flatten)]
     file: FileFlags,
     #[command(flatten)]
     model: ModelFlags,
@@ -57,6 +59,7 @@ enum Written {
 impl Analyze {
     pub fn run(self, mut settings: Settings) -> Result<Status> {
         self.model.apply(&mut settings);
+        self.taxonomy.apply(&mut settings)?;
         settings.output.events = self.events.unwrap_or(settings.output.events);
         settings.output.offset_unit = self.offset_unit.unwrap_or(settings.output.offset_unit);
         settings.output.quotes |= self.quotes;
@@ -87,54 +90,21 @@ impl Analyze {
 }
 
 #[derive(Args)]
-pub struct Report {
-    /// Files of events, as JSON Lines or a JSON array; - is standard input
-    #[arg(required_unless_present = "from_topic", value_name = "EVENTS")]
-    files: Vec<PathBuf>,
-    /// Read all of output.topic instead, which leaves deleted reviews out
-    #[arg(long, conflicts_with = "files")]
-    from_topic: bool,
-    #[command(flatten)]
-    kafka: KafkaFlags,
-    /// Where to write the page; standard output by default
-    #[arg(long, short, value_name = "FILE.html")]
-    out: Option<PathBuf>,
-    /// A field of meta to count by; repeat it for several. By default, every field with few values
-    #[arg(long, value_name = "FIELD")]
-    by: Vec<String>,
-}
-
-impl Report {
-    pub fn run(self, mut settings: Settings) -> Result<()> {
-        self.kafka.apply(&mut settings);
-        files::ensure_apart("--out", self.out.as_deref(), &self.files)?;
-        let (taxonomy, mut report) = (settings.taxonomy()?, aspectd_store::report::Report::new()?);
-        if self.from_topic {
-            aspectd_server::output_topic::read_into(&mut report, &settings.stream())?;
-        }
-        for file in &self.files {
-            report.add_file(file).with_context(|| format!("cannot read {}", file.display()))?;
-        }
-        report.write(self.out.as_deref(), taxonomy, self.by)
-    }
-}
-
-#[derive(Args)]
 pub struct Categorize {
     /// The terms; by default one a line on standard input
     terms: Vec<String>,
     /// The language of the review that they would be in
     #[arg(long, default_value = "und", value_parser = |typed: &str| language::tag(typed).ok_or("not a language's code"))]
     lang: String,
+    #[command(flatten)]
+    taxonomy: TaxonomyFlag,
 }
 
 impl Categorize {
-    pub fn run(self, settings: Settings) -> Result<()> {
+    pub fn run(self, mut settings: Settings) -> Result<()> {
+        self.taxonomy.apply(&mut settings)?;
         let taxonomy = settings.taxonomy()?;
-        ensure!(
-            !taxonomy.is_empty(),
-            UsageError("there is no taxonomy; try --config config/restaurants.toml".to_owned())
-        );
+        ensure!(!taxonomy.is_empty(), UsageError("there is no taxonomy; try --taxonomy restaurant".to_owned()));
         let show = |term: &str| {
             let category = taxonomy.category(term, &self.lang).unwrap_or(NO_CATEGORY);
             writeln!(io::stdout(), "{}\t{}", harmless(category), harmless(term))

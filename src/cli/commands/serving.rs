@@ -4,15 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use aspectd_core::taxonomy::Preset;
 use aspectd_server::{check, daemon, demo, samples};
 use aspectd_system::Shutdown;
 use clap::Args;
 
-use super::flags::{FileFlags, KafkaFlags, ModelFlags};
+use super::flags::{FileFlags, KafkaFlags, ModelFlags, StoreFlag, TaxonomyFlag};
 use super::status::Status;
-use crate::settings::{self, Settings};
-
-const RESTAURANTS: &str = include_str!("../builtin/restaurants.toml");
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct Demo {
@@ -26,6 +25,10 @@ pub struct Demo {
     #[arg(long, value_name = "HOST:PORT", requires = "serve")]
     listen: Option<String>,
     #[command(flatten)]
+    store: StoreFlag,
+    #[command(flatten)]
+    taxonomy: TaxonomyFlag,
+    #[command(flatten)]
     file: FileFlags,
     #[command(flatten)]
     model: ModelFlags,
@@ -34,9 +37,12 @@ pub struct Demo {
 impl Demo {
     pub fn run(self, mut settings: Settings) -> Result<Status> {
         self.model.apply(&mut settings);
+        self.store.apply(&mut settings);
+        self.taxonomy.apply(&mut settings)?;
         settings.http.listen = self.listen.unwrap_or(settings.http.listen);
-        if settings.taxonomy.file.is_none() && settings.taxonomy.categories.is_empty() {
-            settings.taxonomy = settings::from_toml(RESTAURANTS)?.taxonomy;
+        // The sample reviews are of restaurants. A user's own may be of anything.
+        if settings.taxonomy.sources() == 0 && (self.reviews.is_none() || !self.serve) {
+            settings.taxonomy.preset = Some(Preset::Restaurant);
         }
         let reviews = self.reviews.map_or_else(samples::entries, |file| self.file.reader(&settings).files(&[file]));
         demo::run(reviews, settings.daemon()?, self.serve).map(Status::of)
@@ -45,6 +51,10 @@ impl Demo {
 
 #[derive(Args)]
 pub struct Run {
+    #[command(flatten)]
+    store: StoreFlag,
+    #[command(flatten)]
+    taxonomy: TaxonomyFlag,
     #[command(flatten)]
     kafka: KafkaFlags,
     #[command(flatten)]
@@ -58,6 +68,8 @@ impl Run {
     pub fn run(self, mut settings: Settings) -> Result<()> {
         self.kafka.apply(&mut settings);
         self.model.apply(&mut settings);
+        self.store.apply(&mut settings);
+        self.taxonomy.apply(&mut settings)?;
         settings.http.listen = self.listen.unwrap_or(settings.http.listen);
         daemon::run(&settings.daemon()?, &Shutdown::default())
     }
@@ -65,6 +77,10 @@ impl Run {
 
 #[derive(Args)]
 pub struct Check {
+    #[command(flatten)]
+    store: StoreFlag,
+    #[command(flatten)]
+    taxonomy: TaxonomyFlag,
     #[command(flatten)]
     kafka: KafkaFlags,
     #[command(flatten)]
@@ -75,6 +91,8 @@ impl Check {
     pub fn run(self, mut settings: Settings) -> Result<Status> {
         self.kafka.apply(&mut settings);
         self.model.apply(&mut settings);
+        self.store.apply(&mut settings);
+        self.taxonomy.apply(&mut settings)?;
         check::run(&settings.daemon()?).map(Status::of)
     }
 }

@@ -150,6 +150,7 @@ impl Retrain {
             settings: &settings.retrain,
             training: settings.training(),
             stream: &settings.stream(),
+            stored_corrections: &aspectd_server::answering::corrections(&settings.clone().daemon()?)?,
             is_forced: self.force,
         }
         .run()?;

@@ -9,6 +9,9 @@ use super::{Analysis, Aspect, ByteSpan, OffsetCounter, OffsetUnit, Origin, Overa
 /// A sentence can be as long as a review and hold thousands of aspects, so a quote has bounds.
 const QUOTED_BYTES_EACH_SIDE: usize = 1000;
 
+/// Texts this short, such as "Great app", are equal by chance.
+pub const SHORT_TEXT_CHARS: usize = 20;
+
 /// What a reader may choose about events.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EventShape {
@@ -99,6 +102,9 @@ pub struct ReviewEvent {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schemars(extend("default" = false))]
     pub id_is_key: bool,
+    /// Only where quotes are asked for, and the text has over 20 characters. Equal for equal texts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_hash: Option<String>,
 }
 
 /// One aspect of a review. Later releases may add fields.
@@ -136,6 +142,9 @@ pub struct AspectEvent<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(extend("default" = false))]
     pub id_is_key: bool,
+    /// Only where quotes are asked for, and the text has over 20 characters. Equal for equal texts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_hash: Option<&'a str>,
 }
 
 impl AspectEvent<'_> {
@@ -214,6 +223,8 @@ impl ReviewEvent {
             source: origin.source,
             replay_of: origin.replay_of,
             id_is_key: origin.id_is_key,
+            text_hash: (shape.quotes && review.text.chars().nth(SHORT_TEXT_CHARS).is_some())
+                .then(|| crate::checksum(review.text.trim())[..16].to_owned()),
         }
     }
 
@@ -234,6 +245,7 @@ impl ReviewEvent {
             source: self.source.as_ref(),
             replay_of: self.replay_of.as_ref(),
             id_is_key: self.id_is_key,
+            text_hash: self.text_hash.as_deref(),
         })
     }
 }

@@ -9,7 +9,7 @@ mod origin;
 mod polarity;
 
 pub use aspect::{Analysis, Aspect, Findings, Link};
-pub use event::{AspectEvent, EventAspect, EventShape, ReviewEvent};
+pub use event::{AspectEvent, EventAspect, EventShape, ReviewEvent, SHORT_TEXT_CHARS};
 pub use input::Review;
 pub use lease::{Holder, Lease};
 pub use offsets::{ByteSpan, OffsetCounter, OffsetUnit};

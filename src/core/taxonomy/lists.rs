@@ -2,24 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use isolang::Language;
-
-use super::grammar::{EXACT, Forms, STEMMED, fold, forms, from_the_head, heads_within, words};
 use super::settings::{Categories, Terms};
-use crate::review::ReviewEvent;
+use crate::text::grammar::{
+    EXACT, Forms, STEMMED, fold, forms, from_the_head, heads_within, primary, term_words, words,
+};
 use crate::text::language::{self, UNDETERMINED};
 
 /// Stands for no category where a name is needed, as in a metric's label.
 pub const NO_CATEGORY: &str = "none";
 const ANY: &str = "any";
-/// An aspect can be as long as a review.
-const LONGEST_TERM_CHARS: usize = 200;
 /// Shorter words mean too many things across languages: `pain`, `vis`, `pan`.
 const SHORTEST_FOREIGN_TERM: usize = 6;
 
 #[derive(Default)]
-pub struct Taxonomy {
-    categories: Vec<String>,
+pub struct Lists {
+    pub categories: Vec<String>,
     /// Each language's terms, together with those for any language.
     indexes: BTreeMap<String, Index>,
     /// The languages that have lists of their own.
@@ -37,9 +34,9 @@ struct Index {
     most_words: usize,
 }
 
-impl Taxonomy {
+impl Lists {
     pub fn new(categories: &Categories) -> Result<Self, String> {
-        let mut taxonomy = Self { categories: categories.keys().cloned().collect(), ..Self::default() };
+        let mut all = Self { categories: categories.keys().cloned().collect(), ..Self::default() };
         let mut lists = Vec::new();
         for (category, (name, terms)) in categories.iter().enumerate() {
             if name.trim().is_empty() || name == NO_CATEGORY {
@@ -49,7 +46,7 @@ impl Taxonomy {
                 Terms::InAnyLanguage(terms) => lists.push((category, ANY.to_owned(), terms)),
                 Terms::ByLanguage(languages) => {
                     for (key, terms) in languages {
-                        let is_known = |tag: &String| tag == ANY || Language::from_639_1(primary(tag)).is_some();
+                        let is_known = |tag: &String| tag == ANY || language::has_two_letter_code(primary(tag));
                         let tag = language::tag(key)
                             .filter(is_known)
                             .ok_or(format!("in {name}, {key:?} is neither a language's two-letter code nor {ANY}"))?;
@@ -58,42 +55,30 @@ impl Taxonomy {
                 }
             }
         }
-        taxonomy.listed = lists.iter().map(|(_, lang, _)| lang.clone()).filter(|lang| lang != ANY).collect();
-        taxonomy.listed.sort();
-        taxonomy.listed.dedup();
-        for lang in taxonomy.listed.iter().map(String::as_str).chain(STEMMED.map(|(lang, _)| lang)).chain([ANY]) {
-            if taxonomy.indexes.contains_key(lang) {
+        all.listed = lists.iter().map(|(_, lang, _)| lang.clone()).filter(|lang| lang != ANY).collect();
+        all.listed.sort();
+        all.listed.dedup();
+        for lang in all.listed.iter().map(String::as_str).chain(STEMMED.map(|(lang, _)| lang)).chain([ANY]) {
+            if all.indexes.contains_key(lang) {
                 continue;
             }
             let mut index = Index { lang: lang.to_owned(), ..Index::default() };
             for (category, _, terms) in lists.iter().filter(|(_, of, _)| of == lang || of == ANY) {
-                terms.iter().try_for_each(|term| index.add(term, *category, &taxonomy.categories))?;
+                terms.iter().try_for_each(|term| index.add(term, *category, &all.categories))?;
             }
-            taxonomy.indexes.insert(lang.to_owned(), index);
+            all.indexes.insert(lang.to_owned(), index);
         }
-        Ok(taxonomy)
+        Ok(all)
     }
 
-    pub fn categories(&self) -> impl Iterator<Item = &str> {
-        self.categories.iter().map(String::as_str)
+    /// Whether all of the term is listed, in any inflection.
+    pub fn has(&self, term: &str, lang: &str) -> bool {
+        let index = self.indexes.get(primary(lang)).or(self.indexes.get(ANY));
+        index.is_some_and(|index| index.whole(&index.forms(&term_words(term))).is_some())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.categories.is_empty()
-    }
-
-    pub fn categorise(&self, mut event: ReviewEvent) -> ReviewEvent {
-        for aspect in event.aspects.iter_mut().chain(&mut event.implicit) {
-            aspect.category = self.category(&aspect.term, &event.lang).map(str::to_owned);
-        }
-        event
-    }
-
-    pub fn category(&self, term: &str, lang: &str) -> Option<&str> {
-        if self.is_empty() {
-            return None;
-        }
-        let (words, lang) = (words(&crate::text::clipped(term, LONGEST_TERM_CHARS)), primary(lang));
+    pub fn category(&self, term: &str, lang: &str) -> Option<usize> {
+        let (words, lang) = (term_words(term), primary(lang));
         let own = self.indexes.get(lang).or(self.indexes.get(ANY))?;
         // The language of a short review is easily mistaken, and reviews mix languages.
         let foreign = || {
@@ -118,15 +103,7 @@ impl Taxonomy {
             listed.find_map(|index| index.by_head(&words, &index.lang))
         };
         let is_guessed = lang == UNDETERMINED && words.len() > 1;
-        let category = is_guessed.then(guessed).flatten().or_else(|| own.by_head(&words, lang)).or_else(foreign);
-        category.map(|category| self.categories[category].as_str())
-    }
-}
-
-fn primary(tag: &str) -> &str {
-    match language::primary(tag) {
-        "no" => "nb",
-        lang => lang,
+        is_guessed.then(guessed).flatten().or_else(|| own.by_head(&words, lang)).or_else(foreign)
     }
 }
 
@@ -182,85 +159,5 @@ impl Index {
                 .find_map(|phrase| self.whole(phrase))
                 .or_else(|| heads_within(&words[place], lang).into_iter().find_map(part))
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::taxonomy::TaxonomySettings;
-
-    fn taxonomy(toml: &str) -> Result<Taxonomy, String> {
-        let mut file: BTreeMap<String, toml::Value> = toml::from_str(toml).unwrap();
-        let settings: TaxonomySettings =
-            file.remove("taxonomy").unwrap().try_into().map_err(|error: toml::de::Error| error.to_string())?;
-        Taxonomy::new(&settings.categories)
-    }
-
-    #[test]
-    fn the_restaurant_example_sees_through_case_accents_inflection_and_longer_terms() {
-        let restaurants = taxonomy(include_str!("../../../config/restaurants.toml")).unwrap();
-        for (lang, term, category) in [
-            ("en", "Waiters", Some("service")),
-            ("fr-CA", "SERVEURS", Some("service")),
-            ("ru", "официанты", Some("service")),
-            ("und", "официантами", Some("service")),
-            ("es", "atencion", Some("service")),
-            ("tr", "FİYATLARI", Some("price")),
-            ("en", "wine prices", Some("price")),
-            ("en", "price of the wine", Some("price")),
-            ("fr", "prix du vin", Some("price")),
-            ("fr", "l'excellente carte des vins du mois", Some("drinks")),
-            ("nl", "knolselderijsoep", Some("food")),
-            ("en", "wine</b> <b>list", Some("drinks")),
-            ("pt", "camareros", Some("service")),
-            ("tr", "garsonlar", Some("service")),
-            ("tr", "mercimek çorbası", Some("food")),
-            ("ru", "горячие напитки", Some("drinks")),
-            ("und", "pizza prices", Some("price")),
-            ("fr", "restaurant", None),
-            ("el", "ισαισα", None),
-            ("en", "pain", None),
-            ("de", "pain", None),
-            ("en", "battery life", None),
-            ("en", "", None),
-        ] {
-            assert_eq!(restaurants.category(term, lang), category, "{term}");
-        }
-    }
-
-    #[test]
-    fn one_list_may_mix_languages_and_scripts() {
-        let toml =
-            "[taxonomy.categories]\n'Staff & Co.' = ['waiter', 'официант', '服务员', '직원']\nfood = ['汤', 'crème']";
-        let taxonomy = taxonomy(toml).unwrap();
-        for (lang, term) in
-            [("en", "waiters"), ("ru", "Официанты"), ("bg", "официанты"), ("zh", "女服务员"), ("ko", "직원들")]
-        {
-            assert_eq!(taxonomy.category(term, lang), Some("Staff & Co."), "{term}");
-        }
-        assert_eq!([taxonomy.category("鸡汤", "zh"), taxonomy.category("CREMES", "fr")], [Some("food"); 2]);
-        assert_eq!(taxonomy.category("汤匙", "zh"), None, "a soup spoon is a spoon");
-    }
-
-    #[test]
-    fn accents_decide_between_two_listed_words() {
-        let taxonomy = taxonomy("[taxonomy.categories]\ndrinks = ['trà']\nprice = ['trả']").unwrap();
-        assert_eq!(["Trà", "trả"].map(|term| taxonomy.category(term, "vi")), [Some("drinks"), Some("price")]);
-    }
-
-    #[test]
-    fn a_mistake_is_named() {
-        for (categories, cause) in [
-            ("a = ['Café']\nb = { fr = ['café'] }", "in both a and b"),
-            ("a = { french = ['x'] }", "\"french\""),
-            ("a = { all = ['x'] }", "\"all\""),
-            ("a = ['?']", "no letters"),
-            ("none = ['x']", "cannot be named"),
-            ("a = 'x'", "a list of terms"),
-        ] {
-            let error = taxonomy(&format!("[taxonomy.categories]\n{categories}")).err().unwrap();
-            assert!(error.contains(cause), "{error}");
-        }
     }
 }

@@ -1,8 +1,10 @@
-//! Gives each aspect a category from the user's lists of terms. docs/taxonomy.md has the rules.
+//! Gives each aspect a category, from the user's lists of terms or by meaning. docs/taxonomy.md has the rules.
 
-pub mod grammar;
+mod categories;
+mod examples;
 mod lists;
 mod settings;
 
-pub use lists::{NO_CATEGORY, Taxonomy};
-pub use settings::{Categories, TaxonomySettings};
+pub use categories::Taxonomy;
+pub use lists::NO_CATEGORY;
+pub use settings::{Categories, Preset, TaxonomySettings, Terms};

@@ -74,6 +74,10 @@ pub fn primary(tag: &str) -> &str {
     Some(two_letters(code)).filter(|&short| short != UNDETERMINED).unwrap_or(code)
 }
 
+pub fn has_two_letter_code(primary: &str) -> bool {
+    isolang::Language::from_639_1(primary).is_some()
+}
+
 /// A BCP 47 tag in its usual spelling: `PT_br` becomes `pt-BR`.
 pub fn tag(typed: &str) -> Option<String> {
     let tag = (typed.len() <= 35).then_some(typed)?.trim().to_ascii_lowercase();

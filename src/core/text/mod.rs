@@ -5,6 +5,7 @@ mod asides;
 mod clean;
 mod forms;
 mod garbled;
+pub mod grammar;
 pub mod hashtags;
 pub mod language;
 mod markup;

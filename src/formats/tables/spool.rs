@@ -41,14 +41,19 @@ impl Spool {
         Ok(Self { file: BufWriter::new(files::temporary()?), indexes: HashMap::new(), columns: Vec::new(), length: 0 })
     }
 
+    /// Its index. It is added if it is new.
+    pub fn column(&mut self, name: &str) -> Result<usize> {
+        if !self.indexes.contains_key(name) {
+            ensure!(self.columns.len() < MOST_COLUMNS, "the records have over {MOST_COLUMNS} fields between them");
+            self.indexes.insert(name.to_owned(), self.columns.len());
+            self.columns.push((name.to_owned(), Kind::Empty));
+        }
+        Ok(self.indexes[name])
+    }
+
     pub fn add(&mut self, row: &Map<String, Value>) -> Result<()> {
         let mut cells = Vec::new();
         for (name, cell) in row {
-            if !self.indexes.contains_key(name) {
-                ensure!(self.columns.len() < MOST_COLUMNS, "the records have over {MOST_COLUMNS} fields between them");
-                self.indexes.insert(name.clone(), self.columns.len());
-                self.columns.push((name.clone(), Kind::Empty));
-            }
             let kind = match cell.as_f64() {
                 None if cell.is_null() => Kind::Empty,
                 // A spreadsheet would round a longer one, which is likely an id.
@@ -61,7 +66,7 @@ impl Spool {
                 }
                 _ => Kind::Text,
             };
-            let index = self.indexes[name];
+            let index = self.column(name)?;
             self.columns[index].1 = kind.max(self.columns[index].1);
             cells.push((index, cell));
         }

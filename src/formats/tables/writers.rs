@@ -1,7 +1,7 @@
 //! A table that is being written.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -35,6 +35,11 @@ impl Table {
         Ok(Self { format, spool: Spool::new()? })
     }
 
+    /// So that a table with no rows still has a header.
+    pub fn start_with(&mut self, columns: &[&str]) -> Result<()> {
+        columns.iter().try_for_each(|name| self.spool.column(name).map(drop))
+    }
+
     pub fn add(&mut self, row: &Map<String, Value>) -> Result<()> {
         let has_room = self.format != TableFormat::Xlsx || self.spool.length < EXCEL_ROWS;
         ensure!(has_room, "a workbook holds {EXCEL_ROWS} rows; write CSV or Parquet, or take a --sample");
@@ -43,13 +48,25 @@ impl Table {
 
     /// To standard output if there is no file.
     pub fn save(self, out: Option<&Path>) -> Result<()> {
+        files::copy(self.draft()?, out)
+    }
+
+    /// For a table that is known to be small.
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let (mut draft, mut bytes) = (self.draft()?, Vec::new());
+        draft.rewind()?;
+        draft.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn draft(self) -> Result<File> {
         let draft = files::temporary()?;
         match self.format {
             TableFormat::Csv => write_csv(self.spool, &draft)?,
             TableFormat::Xlsx => write_xlsx(self.spool, &draft)?,
             TableFormat::Parquet => parquet::write(self.spool, &draft)?,
         }
-        files::copy(draft, out)
+        Ok(draft)
     }
 }
 
@@ -68,7 +85,7 @@ pub fn without_guard(cell: &str) -> &str {
 }
 
 fn write_csv(spool: Spool, mut out: &File) -> Result<()> {
-    if spool.length == 0 {
+    if spool.columns.is_empty() {
         return Ok(());
     }
     // Without the mark, Excel takes the file for its region's old encoding.

@@ -7,11 +7,13 @@ use anyhow::{Result, anyhow};
 use aspectd_core::review::OffsetUnit;
 use aspectd_formats::files::Entries;
 use aspectd_kafka::StreamSettings;
+use aspectd_store::Store;
+use aspectd_store::keep::Retention;
 use aspectd_system::{Secret, Shutdown, threads};
 use rdkafka::mocking::MockCluster;
 
-use crate::daemon;
 use crate::settings::DaemonSettings;
+use crate::{answering, daemon};
 use audience::Audience;
 
 /// With `serves`, it goes on until it is interrupted. Says whether every review came out.
@@ -23,9 +25,14 @@ pub fn run(reviews: Entries, given: DaemonSettings, serves: bool) -> Result<bool
         broker.create_topic(topic, 1, 1)?;
     }
     let (mut audience, shutdown) = (Audience::new(&settings.stream, reviews)?, Shutdown::default());
+    let store = match (serves, &settings.store.url) {
+        (false, _) => None,
+        (true, None) => Some((Store::temporary()?, Retention::default())),
+        (true, Some(_)) => Some(answering::store_of_a_daemon(&settings)?),
+    };
     let serving = {
         let (settings, shutdown) = (settings.clone(), shutdown.clone());
-        threads::spawn("daemon", move || daemon::run(&settings, &shutdown))?
+        threads::spawn("daemon", move || daemon::run_with(&settings, store, &shutdown))?
     };
 
     let mut watch = || {
@@ -56,13 +63,14 @@ fn on_embedded_broker(given: DaemonSettings, address: String, serves: bool) -> D
     (stream.input.max_chars, stream.input.max_failure_share) = (given.stream.input.max_chars, 1.0);
     (stream.input.liked_fields, stream.input.disliked_fields) = (vec!["liked".to_owned()], vec!["disliked".to_owned()]);
     stream.output.offset_unit = OffsetUnit::Utf8;
+    stream.output.quotes = serves;
     // The embedded broker cannot describe its topics, and makes a classic group wait to join.
     stream.output.max_message_bytes = Some(2 << 20);
     stream.kafka.consumer_properties.0.insert("group.protocol".to_owned(), Secret::new("consumer"));
-    let DaemonSettings { model, taxonomy, mut http, metrics, .. } = given;
+    let DaemonSettings { model, taxonomy, store, mut http, metrics, .. } = given;
     http.api = serves;
     if !serves {
         http.listen = "127.0.0.1:0".to_owned();
     }
-    DaemonSettings { stream, model, taxonomy, http, metrics, ..DaemonSettings::default() }
+    DaemonSettings { stream, model, taxonomy, store, http, metrics, ..DaemonSettings::default() }
 }

@@ -14,6 +14,7 @@ use crate::settings::HttpSettings;
 pub struct Access {
     token: Option<Secret>,
     is_on_loopback: bool,
+    is_public: bool,
 }
 
 pub fn token(settings: &HttpSettings) -> Result<Option<Secret>, UsageError> {
@@ -29,10 +30,11 @@ pub fn token(settings: &HttpSettings) -> Result<Option<Secret>, UsageError> {
 
 impl Access {
     pub fn new(settings: &HttpSettings, address: SocketAddr) -> Result<Self, UsageError> {
-        let access = Self { token: token(settings)?, is_on_loopback: address.ip().is_loopback() };
+        let access =
+            Self { token: token(settings)?, is_on_loopback: address.ip().is_loopback(), is_public: settings.public };
         if access.token.is_none() && !access.is_on_loopback && !settings.public {
             return Err(UsageError(format!(
-                "whoever can reach {address} could read recent reviews; set http.token or http.token_file, or http.public = true"
+                "whoever can reach {address} could read reviews; set http.token or http.token_file, or http.public = true"
             )));
         }
         Ok(access)
@@ -55,6 +57,32 @@ impl Access {
             return Ok(());
         }
         Err(Refusal::new(StatusCode::UNAUTHORIZED, "unauthorized", "send http.token as `Authorization: Bearer TOKEN`"))
+    }
+
+    /// Anyone may read a public page, but corrections teach the model.
+    pub fn allows_changes(&self) -> bool {
+        self.token.is_some() || self.is_on_loopback && !self.is_public
+    }
+
+    pub fn check_a_change(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.check(headers)?;
+        if !self.allows_changes() {
+            return Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                "needs_token",
+                "corrections need http.token or http.token_file",
+            ));
+        }
+        // Another site's form cannot send this type.
+        let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        if self.token.is_none() && !kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("application/json")) {
+            return Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "not_json",
+                "send `Content-Type: application/json`",
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 
 use super::refusal::Refusal;
 
-const SCRIPT: &str = include_str!("page.js");
+const SCRIPT: &str = concat!(include_str!("session.js"), include_str!("answers.js"), include_str!("trial.js"));
 
-static STYLE: LazyLock<String> = LazyLock::new(|| [aspectd_store::STYLE, include_str!("page.css")].concat());
+static STYLE: LazyLock<String> = LazyLock::new(|| [aspectd_store::view::STYLE, include_str!("page.css")].concat());
 static HTML: LazyLock<String> =
     LazyLock::new(|| include_str!("page.html").replace("/* style */", &STYLE).replace("/* script */", SCRIPT));
 static POLICY: LazyLock<String> = LazyLock::new(|| {

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use aspectd_core::review::{Overall, Polarity};
+use aspectd_core::review::{Overall, Polarity, ReviewEvent};
 use aspectd_core::taxonomy::{NO_CATEGORY, Taxonomy};
+use aspectd_core::text::clipped;
 use aspectd_core::text::language::{self, UNDETERMINED};
-use aspectd_store::insights::Digest;
+use aspectd_formats::meta_value;
 use aspectd_system::metrics::Metrics;
 use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntCounterVec, Result};
@@ -14,6 +15,23 @@ use crate::settings::MetricsSettings;
 
 const OTHER: &str = "other";
 const NO_OPINION: &str = "none";
+const LONGEST_VALUE: usize = 64;
+
+/// What is kept of an event until it is delivered.
+pub struct Digest {
+    lang: String,
+    /// The value of each of `metrics.meta_fields`.
+    meta: Vec<Option<String>>,
+    overall: Option<Overall>,
+    mentions: Vec<Mention>,
+}
+
+struct Mention {
+    polarity: Polarity,
+    confidence: f64,
+    category: Option<String>,
+    implicit: bool,
+}
 
 pub struct ContentMetrics {
     reviews: IntCounterVec,
@@ -79,8 +97,17 @@ impl ContentMetrics {
         Ok(metrics)
     }
 
-    pub fn meta_fields(&self) -> impl Iterator<Item = &str> {
-        self.meta_values.iter().map(|(field, _)| field.as_str())
+    pub fn digest(&self, event: &ReviewEvent) -> Digest {
+        let mentions = event.aspects.iter().chain(&event.implicit).enumerate().map(|(index, aspect)| Mention {
+            polarity: aspect.polarity,
+            confidence: aspect.confidence,
+            category: aspect.category.clone(),
+            implicit: index >= event.aspects.len(),
+        });
+        let value =
+            |field: &str| Some(clipped(&meta_value(&event.meta, field)?, LONGEST_VALUE)).filter(|it| !it.is_empty());
+        let meta = self.meta_values.iter().map(|(field, _)| value(field)).collect();
+        Digest { lang: event.lang.clone(), meta, overall: event.overall, mentions: mentions.collect() }
     }
 
     pub fn count(&self, review: &Digest) {
@@ -117,6 +144,6 @@ impl ContentMetrics {
 /// A bounded label, whatever language a record claimed.
 fn language_label(lang: &str) -> &str {
     let primary = language::primary(lang);
-    let is_known = primary == UNDETERMINED || isolang::Language::from_639_1(primary).is_some();
+    let is_known = primary == UNDETERMINED || language::has_two_letter_code(primary);
     if is_known { primary } else { "other" }
 }

@@ -2,6 +2,8 @@
 
 mod content;
 mod models;
+mod rising;
 
 pub use content::ContentMetrics;
 pub use models::ModelMetrics;
+pub use rising::RisingMetrics;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use aspectd_core::review::Polarity;
-use aspectd_core::taxonomy::grammar::{STEMMED, words};
+use aspectd_core::text::grammar::{STEMMED, words};
 use aspectd_core::text::language;
 use rust_stemmers::Stemmer;
 

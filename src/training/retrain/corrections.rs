@@ -1,4 +1,4 @@
-//! Users' corrections, from files and then from a topic. The latest for a review wins.
+//! Users' corrections, from files, then from a topic, then from the page. The latest for a review wins.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -26,7 +26,8 @@ pub struct Corrections {
 }
 
 impl Corrections {
-    pub fn gather(settings: &RetrainSettings, stream: &StreamSettings) -> Result<Self> {
+    /// `stored` are lines in the labelled format.
+    pub fn gather(settings: &RetrainSettings, stream: &StreamSettings, stored: &[String]) -> Result<Self> {
         let mut corrections = Self::default();
         let files = corpus::find(Path::new(""), &absolute(&settings.corrections_files)?)?;
         corpus::read_all(&files)?.into_iter().for_each(|example| corrections.add(None, example));
@@ -42,6 +43,13 @@ impl Corrections {
                 with_values == 0 || corrections.unreadable < with_values,
                 "none of the {with_values} records in {topic} is in the labelled format; `aspectd eval` on a copy says why"
             );
+        }
+        for line in stored {
+            // The cause is left out, since it can quote the review.
+            match corpus::parse_line(line) {
+                Ok(example) => corrections.add(None, example),
+                Err(_) => corrections.unreadable += 1,
+            }
         }
         if corrections.superseded > 0 {
             let count = corrections.superseded;

@@ -25,6 +25,8 @@ pub struct Cycle<'a> {
     pub training: Training<'a>,
     /// Where corrections and recent reviews are read.
     pub stream: &'a StreamSettings,
+    /// Those made on the page, as lines in the labelled format.
+    pub stored_corrections: &'a [String],
     pub registry: Registry,
     /// Train even if nothing has changed.
     pub is_forced: bool,
@@ -51,7 +53,12 @@ impl Cycle<'_> {
     fn attempt(&self) -> Result<Ended> {
         let last_fingerprint = self.registry.cycles()?.fingerprint;
         tracing::info!("gathering the data");
-        let inputs = Inputs::gather(Plan::new(self.settings, self.training.settings)?, self.settings, self.stream)?;
+        let inputs = Inputs::gather(
+            Plan::new(self.settings, self.training.settings)?,
+            self.settings,
+            self.stream,
+            self.stored_corrections,
+        )?;
         let skipped = |cause: &str| {
             tracing::info!("the cycle is skipped: {cause}");
             Ok(Ended { outcome: Outcome::Skipped, version: None, candidate: None })

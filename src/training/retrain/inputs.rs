@@ -28,9 +28,10 @@ impl Inputs {
         Plan { mut recipe, data_dir }: Plan,
         settings: &RetrainSettings,
         stream: &StreamSettings,
+        stored: &[String],
     ) -> Result<Self> {
         let (mut sets, hold_out) = train::gather(&recipe, &data_dir, &stream.input)?;
-        let corrections = Corrections::gather(settings, stream)?;
+        let corrections = Corrections::gather(settings, stream, stored)?;
         let corrected = corrections.examples();
         let wants = |fresh| recipe.data.values().any(|data| data.from == Some(fresh));
         if !corrected.is_empty() && !wants(Fresh::Corrections) {

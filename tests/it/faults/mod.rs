@@ -18,6 +18,8 @@ use crate::support::{Registry, eventually, tiny_bundle};
 
 /// Longer than a member's session, a transaction, and a follower's place among those in sync.
 const CUT: Duration = Duration::from_secs(8);
+/// Three times what a replica waits before it replaces a producer.
+const STUCK_COORDINATOR: Duration = Duration::from_secs(90);
 const LOAD_OF_A_RESTART: usize = 200;
 
 type Fault = (&'static str, fn(&mut Site));
@@ -87,10 +89,14 @@ impl Site {
     }
 
     fn restart_in_turn(&mut self) {
+        // The fault's own load is over before the first broker is back.
+        self.restart_each(|site| site.each(|group| group.load(LOAD_OF_A_RESTART)));
+    }
+
+    fn restart_each(&mut self, before: fn(&mut Self)) {
         for index in 0..self.cluster.brokers.len() {
             self.wait_for_brokers(|brokers| brokers.len() == 3);
-            // The fault's own load is over before the first broker is back.
-            self.each(|group| group.load(LOAD_OF_A_RESTART));
+            before(self);
             self.cluster.brokers[index].control("stop");
             self.cluster.brokers[index].control("start");
         }
@@ -99,6 +105,16 @@ impl Site {
     fn kill_the_brokers(&mut self) {
         self.cluster.control("kill");
         self.cluster.control("start");
+        // Kafka's group coordinator can come back from this in a state in which it never lets dead
+        // members go. No client can mend that, so the suite does as docs/runbook.md tells an operator to.
+        let deadline = Instant::now() + STUCK_COORDINATOR;
+        while !self.groups.iter().all(Group::is_balanced) {
+            if Instant::now() > deadline {
+                println!("a group has no partitions, so its coordinator is moved by a rolling restart");
+                return self.restart_each(|_| ());
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
     }
 
     /// Its controller still hears from it, so it stays a leader that nobody can reach.

@@ -1,4 +1,4 @@
-//! A running `aspectd run`.
+//! A running `aspectd run`, or `collect`.
 
 use std::process::{Child, Command};
 
@@ -14,9 +14,13 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(topics: &Topics, settings: &[&str]) -> Self {
+        Self::of("run", topics, settings)
+    }
+
+    pub fn of(command: &str, topics: &Topics, settings: &[&str]) -> Self {
         let (port, log) = (free_port(), NamedTempFile::new().unwrap());
         let child = topics
-            .command("run", settings)
+            .command(command, settings)
             .args(["--listen", &format!("127.0.0.1:{port}")])
             .env("CUDA_VISIBLE_DEVICES", "")
             .stderr(log.reopen().unwrap())
@@ -32,6 +36,10 @@ impl Daemon {
     /// The body, if the answer is a success.
     pub fn get(&self, path: &str) -> Option<String> {
         ureq::get(self.url(path)).call().ok()?.body_mut().read_to_string().ok()
+    }
+
+    pub fn json(&self, path: &str) -> Option<serde_json::Value> {
+        self.get(path).map(|body| serde_json::from_str(&body).unwrap())
     }
 
     pub fn url(&self, path: &str) -> String {

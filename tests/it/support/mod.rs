@@ -2,7 +2,9 @@
 
 mod broker;
 mod daemon;
+pub mod events;
 mod model;
+mod postgres;
 mod registry;
 mod topics;
 
@@ -18,6 +20,7 @@ use serde_json::Value;
 pub use broker::Broker;
 pub use daemon::Daemon;
 pub use model::{model_settings, session};
+pub use postgres::Postgres;
 pub use registry::Registry;
 pub use topics::{Message, Topics};
 

@@ -58,7 +58,7 @@ pub struct Topics {
     pub input: String,
     pub output: String,
     pub dead_letters: String,
-    partitions: i32,
+    pub partitions: i32,
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
