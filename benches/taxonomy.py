@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
-from workload import ASPECTD, PROJECT, find, main
+from workload import ASPECTD, PROJECT, analyze, find, main
 
 RESTAURANT = {"food", "drinks", "service", "ambience", "location", "price"}
 LANGUAGES = ("en", "es", "fr", "nl", "ru", "tr")
@@ -74,17 +74,22 @@ def of_a_restaurant(category: str) -> set[str]:
     return {entity, attribute.removesuffix("s")} & RESTAURANT
 
 
+def marked(sentence: ElementTree.Element) -> dict[tuple[str, str], set[str]]:
+    """Each term and start once, with all its categories."""
+    spans: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for opinion in (element.attrib for element in sentence.iter("Opinion")):
+        if opinion["target"].strip() not in ("NULL", ""):
+            spans[opinion["target"], opinion["from"]] |= of_a_restaurant(opinion["category"])
+    return spans
+
+
 def semeval(data: Path, lang: str) -> list[Labelled]:
-    """Each span once, with all its categories."""
-    terms = []
-    for file in find(data, f"semeval2016/restaurants-{lang}-*.xml"):
-        for sentence in ElementTree.parse(file).iter("sentence"):
-            spans: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-            for opinion in (element.attrib for element in sentence.iter("Opinion")):
-                if opinion["target"].strip() not in ("NULL", ""):
-                    spans[opinion["target"], opinion["from"]] |= of_a_restaurant(opinion["category"])
-            terms += [(lang, term, categories) for (term, _), categories in spans.items()]
-    return terms
+    return [
+        (lang, term, categories)
+        for file in find(data, f"semeval2016/restaurants-{lang}-*.xml")
+        for sentence in ElementTree.parse(file).iter("sentence")
+        for (term, _), categories in marked(sentence).items()
+    ]
 
 
 def opinions(file: Path, with_implicit: bool) -> list[tuple[str, str, list[str]]]:
@@ -128,6 +133,23 @@ def restaurants(data: Path) -> None:
     by_group({lang: semeval(data, lang) for lang in LANGUAGES}, "restaurant")
 
 
+def served(data: Path) -> None:
+    """the same, on those terms of the test files that the model finds, with its opinion words"""
+    terms, found = [], []
+    for lang in LANGUAGES:
+        [file] = find(data, f"semeval2016/restaurants-{lang}-test.xml")
+        sentences = list(ElementTree.parse(file).iter("sentence"))
+        records = ({"text": it.findtext("text") or "", "lang": lang} for it in sentences)
+        events = analyze(records, "--taxonomy", "restaurant").events
+        for sentence, event in zip(sentences, events, strict=True):
+            spans = marked(sentence)
+            for aspect in event["aspects"]:
+                if (span := (aspect["term"], str(aspect["start"]))) in spans:
+                    terms.append((lang, aspect["term"], spans[span]))
+                    found.append(aspect["category"] or "none")
+    show("all", terms, found)
+
+
 def english(data: Path) -> None:
     """the other five languages, from the preset's English lists alone, and from 17 examples"""
     lists = tomllib.loads((PROJECT / "config/restaurants.toml").read_text())
@@ -145,4 +167,4 @@ def hotels(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main([dev, restaurants, english, hotels])
+    main([dev, restaurants, served, english, hotels])

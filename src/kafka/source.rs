@@ -48,6 +48,7 @@ struct Callbacks {
     rebalance: Mutex<Option<(bool, TopicPartitionList)>>,
     is_closing: AtomicBool,
     coordinator_timed_out: Mutex<Option<Instant>>,
+    session_ended: Mutex<Option<Instant>>,
 }
 
 impl Callbacks {
@@ -55,12 +56,20 @@ impl Callbacks {
     fn may_have_missed_partitions(&self, now: Instant) -> bool {
         self.coordinator_timed_out.lock().take_if(|last| now - *last >= QUIET_BEFORE_REJOINING).is_some()
     }
+
+    fn may_have_stale_requests(&self, now: Instant) -> bool {
+        self.session_ended.lock().is_some_and(|ended| now - ended < STALE_REQUESTS)
+    }
 }
 
 impl ClientContext for Callbacks {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         if facility == "REQTMOUT" && message.contains("GroupCoordinator") {
             *self.coordinator_timed_out.lock() = Some(Instant::now());
+        }
+        // A pump that was waiting for a commit learns of the loss and of the fencing at once, and only this says which came first.
+        if facility == "SESSTMOUT" {
+            *self.session_ended.lock() = Some(Instant::now());
         }
         self.reporter.log(level, facility, message);
     }
@@ -115,7 +124,6 @@ pub struct Source {
     held: BTreeSet<Partition>,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
-    session_ended: Option<Instant>,
     uses_kip_848: bool,
 }
 
@@ -131,13 +139,12 @@ impl Source {
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
-            session_ended: None,
             uses_kip_848: config.get("group.protocol") == Some("consumer"),
         })
     }
 
     pub fn expect_stale_requests(&mut self) {
-        self.session_ended = Some(Instant::now());
+        *self.consumer.context().session_ended.lock() = Some(Instant::now());
     }
 
     /// True once, when only a new consumer can be sure of its partitions.
@@ -179,7 +186,7 @@ impl Source {
     fn judge(&self, error: KafkaError) -> Result<()> {
         // A first request to join that is sent again also counts as two members.
         let may_have_fenced_itself =
-            self.member_id.is_none() || self.session_ended.is_some_and(|ended| ended.elapsed() < STALE_REQUESTS);
+            self.member_id.is_none() || self.consumer.context().may_have_stale_requests(Instant::now());
         match (self.consumer.client().fatal_error(), error.rdkafka_error_code()) {
             (Some((Code::FencedInstanceId, _)), _) if !may_have_fenced_itself => {
                 bail!(Permanent("another replica has taken this kafka.instance_id; each needs its own".to_owned()))
@@ -319,6 +326,15 @@ mod tests {
         assert!(!is_due(60));
         callbacks.log(RDKafkaLogLevel::Warning, "REQTMOUT", "[thrd:GroupCoordinator]: Timed out 1 in-flight");
         assert_eq!([0, 60, 60].map(is_due), [false, true, false]);
+    }
+
+    #[test]
+    fn a_fencing_may_be_the_members_own_doing_only_for_a_while_after_its_session_timed_out() {
+        let callbacks = Callbacks::default();
+        let is_expected = |seconds| callbacks.may_have_stale_requests(Instant::now() + Duration::from_secs(seconds));
+        assert!(!is_expected(0));
+        callbacks.log(RDKafkaLogLevel::Warning, "SESSTMOUT", "[thrd:main]: Consumer group session timed out");
+        assert_eq!([0, 600].map(is_expected), [true, false]);
     }
 
     #[test]

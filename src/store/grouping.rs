@@ -72,10 +72,13 @@ impl Grouper {
 
     fn counted(&mut self, mention: &Mention, lang: &str) -> Option<Counted> {
         let target = self.target(mention, lang);
-        let corrected = mention.correction.as_ref().and_then(|correction| correction.category.as_ref());
-        let given = if self.taxonomy.is_empty() { &mention.category } else { &target.category };
-        let category =
-            corrected.or(given.as_ref()).filter(|name| *name != NO_CATEGORY && !name.is_empty()).map(|it| name(it));
+        let corrected = mention.correction.as_ref().and_then(|correction| correction.category.as_deref());
+        let by_opinion = |words: &String| self.taxonomy.category_of_opinion(words, mention.polarity, lang);
+        let given = match self.taxonomy.is_empty() {
+            true => mention.category.as_deref(),
+            false => target.category.as_deref().or_else(|| mention.opinions.iter().find_map(by_opinion)),
+        };
+        let category = corrected.or(given).filter(|name| *name != NO_CATEGORY && !name.is_empty()).map(name);
         // "Maria was lovely" is about the staff.
         let thing = target.thing.map(|thing| if thing.name == "person" { thing.group } else { thing.name });
         let mut labels = match mention.polarity() {

@@ -83,3 +83,11 @@ fn a_word_with_another_ending_keeps_its_meaning() {
     }
     assert!(all > 3000 && 100 * right > 75 * all, "{right} of {all}");
 }
+
+#[test]
+fn a_term_that_says_too_little_gets_the_category_of_its_opinion() {
+    let text = "A very cosy place. The restaurant is overpriced. A great restaurant.";
+    let events = run(aspectd().args(["analyze", "--taxonomy", "restaurant", "--text", text]), "").ok().events();
+    let categories = events[0]["aspects"].as_array().unwrap().iter().map(|aspect| aspect["category"].as_str());
+    assert_eq!(Vec::from_iter(categories), [Some("ambience"), Some("price"), None]);
+}

@@ -48,7 +48,7 @@ impl Concept {
     }
 
     /// What a quality is about where no target is named.
-    pub(super) fn subject(&self) -> Option<&'static Self> {
+    pub fn subject(&self) -> Option<&'static Self> {
         index_of(self.subject).map(at)
     }
 }

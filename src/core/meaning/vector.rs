@@ -55,6 +55,10 @@ impl Vector {
         Self::of_all([self, other]).times(LONGEST_GUESS)
     }
 
+    pub fn is_a_guess(&self) -> bool {
+        self.length() < (1.0 + LONGEST_GUESS) / 2.0
+    }
+
     fn times(self, factor: f32) -> Self {
         Self(self.0.map(|value| value * factor))
     }

@@ -3,7 +3,7 @@
 use super::examples::Examples;
 use super::lists::Lists;
 use super::settings::{Categories, Preset, TaxonomySettings, Terms};
-use crate::review::ReviewEvent;
+use crate::review::{Polarity, ReviewEvent};
 
 #[derive(Default)]
 pub struct Taxonomy {
@@ -48,7 +48,10 @@ impl Taxonomy {
 
     pub fn categorise(&self, mut event: ReviewEvent) -> ReviewEvent {
         for aspect in event.aspects.iter_mut().chain(&mut event.implicit) {
-            aspect.category = self.category(&aspect.term, &event.lang).map(str::to_owned);
+            let mut opinions = aspect.opinions.iter().flatten();
+            let by_opinion =
+                || opinions.find_map(|words| self.category_of_opinion(&words.term, aspect.polarity, &event.lang));
+            aspect.category = self.category(&aspect.term, &event.lang).or_else(by_opinion).map(str::to_owned);
         }
         event
     }
@@ -59,6 +62,11 @@ impl Taxonomy {
         }
         let category = self.lists.category(term, lang).or_else(|| self.examples.nearest(term, lang))?;
         Some(&self.lists.categories[category])
+    }
+
+    /// For an aspect whose term has none.
+    pub fn category_of_opinion(&self, words: &str, polarity: Polarity, lang: &str) -> Option<&str> {
+        Some(&self.lists.categories[self.examples.of_opinion(words, polarity, lang)?])
     }
 
     pub fn ignores(&self, term: &str, lang: &str) -> bool {

@@ -2,10 +2,12 @@
 
 use super::settings::{Categories, Terms};
 use crate::meaning::{Reading, Vector};
+use crate::review::Polarity;
 use crate::text::language::UNDETERMINED;
 
 /// These were chosen on dev data.
 const SURE: f32 = 0.47;
+const SURE_OF_A_GUESS: f32 = 0.39;
 /// Where two categories have terms of one meaning, the one with more of them wins.
 const FOR_EACH_DOUBLING: f32 = 0.02;
 const TERMS_THAT_A_NAME_IS_WORTH: f32 = 2.0;
@@ -63,9 +65,19 @@ impl Examples {
         scored.max_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(category, _)| category)
     }
 
+    /// For a term that says too little: a cosy place is about the ambience, and a delicious anything about the food.
+    pub fn of_opinion(&self, words: &str, polarity: Polarity, lang: &str) -> Option<usize> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let (quality, _) = Reading::of_opinion(words, lang).quality(polarity)?;
+        self.nearest_to(&quality.subject()?.vector)?.0
+    }
+
     fn nearest_to(&self, meaning: &Vector) -> Option<(Option<usize>, f32)> {
+        let sure = if meaning.is_a_guess() { SURE_OF_A_GUESS } else { SURE };
         let near =
-            self.0.iter().map(|example| (example, example.meaning.likeness(meaning))).filter(|(_, it)| *it >= SURE);
+            self.0.iter().map(|example| (example, example.meaning.likeness(meaning))).filter(|(_, it)| *it >= sure);
         let scored =
             near.map(|(example, likeness)| (example.category, likeness + FOR_EACH_DOUBLING * example.terms.log2()));
         scored.max_by(|a, b| a.1.total_cmp(&b.1))
