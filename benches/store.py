@@ -69,8 +69,8 @@ def ask(store: str) -> None:
 
 def speed(data: Path) -> None:
     """loads copies of real reviews' events into STORE_URL or a SQLite file, and asks about them"""
-    sources = ["opinions/*/unlabelled/apps-en*", "opinions/*/unlabelled/amcd-de*"]
-    sources += ["opinions/*/unlabelled/shopping-zh*", "opinions/*/roast-en-hotels/train.jsonl"]
+    sources = ["opinions/*/unlabelled/apps-en.jsonl", "opinions/*/unlabelled/amcd-de.jsonl"]
+    sources += ["opinions/*/unlabelled/shopping-zh.jsonl", "opinions/*/roast-en-hotels/train.jsonl"]
     every = [text for pattern in sources for text in texts(data, pattern)]
     analysed = analyze(({"text": it} for it in random.Random(1).sample(every, 20_000)), "--quotes")
     events = analysed.events

@@ -55,6 +55,13 @@ fn each_preset_works_in_languages_that_it_has_no_list_for() {
 }
 
 #[test]
+fn a_person_is_staff_in_every_preset() {
+    for (preset, staff) in [("restaurant", "service"), ("hotel", "service"), ("shop", "service"), ("app", "support")] {
+        assert_categories(preset, &[("en", "Tom", staff), ("fr", "Pierre", staff), ("es", "Carmen", staff)]);
+    }
+}
+
+#[test]
 fn a_few_examples_in_one_language_work_in_others_and_a_listed_term_wins() {
     let own = "[categories]\nLieferung = ['Paket', 'Kurier']\nMoney = ['price', 'fee', 'postman']";
     let cases = [
