@@ -19,7 +19,7 @@ pub struct Fenced;
 
 /// Nothing has failed for certain, and new clients settle the doubt.
 #[derive(Debug, thiserror::Error)]
-#[error("an answer of the group's coordinator timed out, and may have assigned partitions")]
+#[error("the group's coordinator may have assigned partitions that nobody reads")]
 pub struct InDoubt;
 
 pub fn is_permanent(error: &anyhow::Error) -> bool {

@@ -21,6 +21,7 @@ mod replay;
 mod scan;
 mod send;
 mod settings;
+mod settling;
 mod shares;
 mod sink;
 mod source;

@@ -22,6 +22,7 @@ use crate::lag;
 use crate::ledger::Partition;
 use crate::notice::Notice;
 use crate::record::Record;
+use crate::settling::{self, Settling};
 
 /// A static member whose session has ended rejoins under a new id. For this long, a request that
 /// it made under the old id may still arrive, and the broker takes that for a second replica.
@@ -124,7 +125,8 @@ pub struct Source {
     held: BTreeSet<Partition>,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
-    uses_kip_848: bool,
+    /// Under KIP-848, the group's name and how its rebalance goes.
+    kip_848: Option<(CString, Settling)>,
 }
 
 impl Source {
@@ -133,13 +135,14 @@ impl Source {
         let mut consumer: Client<BaseConsumer<_>> = connection.open(&config, Callbacks::default())?;
         consumer.set_nonempty_callback(move || drop(notices.send(Notice::Readable)));
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()).context("cannot subscribe")?;
+        let group = config.get("group.id").filter(|_| config.get("group.protocol") == Some("consumer"));
         Ok(Self {
             consumer,
             unanswered: None,
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
-            uses_kip_848: config.get("group.protocol") == Some("consumer"),
+            kip_848: group.map(CString::new).transpose()?.map(|name| (name, Settling::default())),
         })
     }
 
@@ -148,8 +151,21 @@ impl Source {
     }
 
     /// True once, when only a new consumer can be sure of its partitions.
-    pub fn must_rejoin(&self) -> bool {
-        self.uses_kip_848 && self.consumer.context().may_have_missed_partitions(Instant::now())
+    pub fn must_rejoin(&mut self) -> bool {
+        let now = Instant::now();
+        self.kip_848.is_some()
+            && (self.consumer.context().may_have_missed_partitions(now) || self.is_stuck(now) == Some(true))
+    }
+
+    fn is_stuck(&mut self, now: Instant) -> Option<bool> {
+        let (name, settling) = self.kip_848.as_mut()?;
+        let group = settling.should_ask(now).then(|| settling::describe(self.consumer.client(), name))??;
+        let (id, own) = (self.current_member_id()?, partitions(&self.consumer.assignment().ok()?).collect());
+        let is_stuck = self.kip_848.as_mut()?.1.is_stuck(group, (&id, &own), now);
+        if is_stuck {
+            tracing::warn!("the group's rebalance has stood still for a minute, so this member joins anew");
+        }
+        Some(is_stuck)
     }
 
     /// Never waits. `None` does not prove that the queue is empty, since an event that the

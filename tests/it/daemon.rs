@@ -55,7 +55,11 @@ fn keys_headers_and_tombstones_pass_through() {
     Daemon::start(&topics, &["output.forward_headers=tenant"]).catch_up(&topics);
     let [keyed, unkeyed, tombstone] = &topics.read(&topics.output)[..] else { panic!("expected three records") };
     let forwarded = Message::default().keyed("k").with_header("traceparent", "00-ab-cd-01").with_header("tenant", "a");
-    assert_eq!(*tombstone, forwarded);
+    let placed = forwarded.clone().with_header("aspectd.source.topic", &topics.input);
+    assert_eq!(
+        *tombstone,
+        placed.with_header("aspectd.source.partition", "0").with_header("aspectd.source.offset", "2")
+    );
     assert_eq!((&keyed.key, &keyed.headers, keyed.review_id()), (&forwarded.key, &forwarded.headers, "k".to_owned()));
     assert_eq!(keyed.json()["source"], json!({"topic": topics.input, "partition": 0, "offset": 0}));
     assert!(keyed.json()["timestamp"].is_string());
@@ -189,6 +193,25 @@ fn under_kip_848_a_second_replica_with_one_id_waits_and_leaves_the_first_alone()
     topics.produce((10..20).map(Message::review));
     second.catch_up(&topics);
     assert_eq!(ids(&topics).len(), 20);
+}
+
+#[test]
+fn under_kip_848_a_rebalance_that_stands_still_is_noticed_and_a_settled_group_is_left_alone() {
+    use rdkafka::consumer::{BaseConsumer, Consumer};
+    let [stuck, settled] = [0, 1].map(|_| Topics::new(Broker::shared(), 2));
+    // It goes on with its heartbeats, and never gives up a partition.
+    let mut config = stuck.client();
+    let deaf: BaseConsumer = config.set("group.id", &stuck.group).set("group.protocol", "consumer").create().unwrap();
+    deaf.subscribe(&[&stuck.input]).unwrap();
+    while deaf.assignment().unwrap().count() < 2 {
+        deaf.poll(std::time::Duration::from_millis(100));
+    }
+    let [at_ease, mut waiting] =
+        [&settled, &stuck].map(|topics| Daemon::start(topics, &["kafka.properties.group_protocol=consumer"]));
+    waiting.wait_until("it notices", |daemon| daemon.log().contains("has stood still"));
+    drop(deaf);
+    waiting.wait_until("it has both", |daemon| daemon.metric("aspectd_assigned_partitions") == 2);
+    assert_eq!(at_ease.metric("aspectd_reconnections_total"), 0);
 }
 
 #[test]

@@ -65,11 +65,6 @@ impl Group {
         self.replicas.push(Daemon::start(&self.topics, &settings));
     }
 
-    pub fn is_balanced(&self) -> bool {
-        let share = PARTITIONS / self.replicas.len() as u64;
-        self.replicas.iter().all(|replica| replica.metric("aspectd_assigned_partitions") == share)
-    }
-
     pub fn wait_for_balance(&mut self) {
         let share = PARTITIONS / self.replicas.len() as u64;
         for replica in &mut self.replicas {

@@ -18,12 +18,10 @@ use crate::support::{Registry, eventually, tiny_bundle};
 
 /// Longer than a member's session, a transaction, and a follower's place among those in sync.
 const CUT: Duration = Duration::from_secs(8);
-/// Three times what a replica waits before it replaces a producer.
-const STUCK_COORDINATOR: Duration = Duration::from_secs(90);
 const LOAD_OF_A_RESTART: usize = 200;
 
 type Fault = (&'static str, fn(&mut Site));
-const FAULTS: [Fault; 10] = [
+const FAULTS: [Fault; 9] = [
     ("kill -9 of two replicas", |site| site.each(Group::kill_two)),
     ("a leader is killed", Site::kill_a_leader),
     ("a model is swapped", Site::swap_the_model),
@@ -33,9 +31,9 @@ const FAULTS: [Fault; 10] = [
     ("one broker is cut off", Site::cut_one_off),
     ("the registry's disk is full", Site::fill_the_disk),
     ("SIGTERM with every broker cut off", Site::terminate_in_a_cut),
-    // The slowest by far, so the short form stops before it.
-    ("every broker is killed", Site::kill_the_brokers),
 ];
+/// Comes once, after the first round. Kafka's own group coordinator does not always survive it: see docs/delivery.md.
+const BLACKOUT: Fault = ("every broker is killed", Site::kill_the_brokers);
 
 /// The fields are dropped in this order.
 struct Site {
@@ -89,14 +87,10 @@ impl Site {
     }
 
     fn restart_in_turn(&mut self) {
-        // The fault's own load is over before the first broker is back.
-        self.restart_each(|site| site.each(|group| group.load(LOAD_OF_A_RESTART)));
-    }
-
-    fn restart_each(&mut self, before: fn(&mut Self)) {
         for index in 0..self.cluster.brokers.len() {
             self.wait_for_brokers(|brokers| brokers.len() == 3);
-            before(self);
+            // The fault's own load is over before the first broker is back.
+            self.each(|group| group.load(LOAD_OF_A_RESTART));
             self.cluster.brokers[index].control("stop");
             self.cluster.brokers[index].control("start");
         }
@@ -105,16 +99,6 @@ impl Site {
     fn kill_the_brokers(&mut self) {
         self.cluster.control("kill");
         self.cluster.control("start");
-        // Kafka's group coordinator can come back from this in a state in which it never lets dead
-        // members go. No client can mend that, so the suite does as docs/runbook.md tells an operator to.
-        let deadline = Instant::now() + STUCK_COORDINATOR;
-        while !self.groups.iter().all(Group::is_balanced) {
-            if Instant::now() > deadline {
-                println!("a group has no partitions, so its coordinator is moved by a rolling restart");
-                return self.restart_each(|_| ());
-            }
-            std::thread::sleep(Duration::from_millis(200));
-        }
     }
 
     /// Its controller still hears from it, so it stays a leader that nobody can reach.
@@ -161,9 +145,10 @@ impl Site {
 #[test]
 fn no_fault_loses_a_review_and_exactly_once_repeats_none() {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (reviews, faults): (usize, _) = (number("FAULT_REVIEWS", 10_000), number("FAULT_COUNT", FAULTS.len() - 1));
+    let (reviews, faults): (usize, _) = (number("FAULT_REVIEWS", 10_000), number("FAULT_COUNT", FAULTS.len()));
     let mut site = Site::start(number("FAULT_SEED", 1) as u64);
-    for (number, (name, fault)) in (1..=faults).zip(FAULTS.into_iter().cycle()) {
+    let order = FAULTS.into_iter().chain([BLACKOUT]).chain(FAULTS.into_iter().cycle());
+    for (number, (name, fault)) in (1..=faults).zip(order) {
         let started = Instant::now();
         site.each(|group| group.load(reviews.div_ceil(faults)));
         fault(&mut site);
