@@ -35,7 +35,7 @@ impl Provider {
         }
         let (now, scope) =
             (jiff::Timestamp::now().as_second(), form.split('&').find_map(|pair| pair.strip_prefix("scope=")));
-        let claims = json!({"sub": "app", "aud": scope, "iat": now, "exp": now + LIFE_SECONDS});
+        let claims = json!({"iss": "test", "sub": "app", "aud": scope, "iat": now, "exp": now + LIFE_SECONDS});
         let signed =
             [json!({"alg": "RS256", "kid": "one"}), claims].map(|part| BASE64.encode(part.to_string())).join(".");
         let mut signer = openssl::sign::Signer::new(MessageDigest::sha256(), &self.key).unwrap();
@@ -63,8 +63,9 @@ fn oidc_carries_reviews_past_the_end_of_a_token_and_each_mistake_is_named() {
             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,OIDC:SASL_PLAINTEXT
             sasl.enabled.mechanisms=OAUTHBEARER
             sasl.oauthbearer.jwks.endpoint.url={url}/keys
-            # Kafka 4.1's default checks neither a token's signature nor its audience.
+            # Not every release's default checks a token's signature and its audience.
             sasl.oauthbearer.jwt.validator.class={classes}.BrokerJwtValidator
+            sasl.oauthbearer.expected.issuer=test
             sasl.oauthbearer.expected.audience=kafka
             sasl.oauthbearer.clock.skew.seconds=0
             connections.max.reauth.ms=60000

@@ -115,7 +115,7 @@ fn all_three_framings_go_in_and_out_through_a_real_registry() {
             );
             assert_eq!((&event["timestamp"], &event["meta"]), (&json!("2026-03-01T19:30:00Z"), &json!({"stars": 5})));
         }
-        run(topics.command("report", &[&address]).arg("--from-topic"), "").ends(0, &["By stars"]);
+        run(topics.command("report", &[&address]).arg("--from-topic"), "").ends(0, &["stars on average"]);
     }
 }
 
@@ -176,7 +176,7 @@ fn framed_records_go_in_and_out_and_an_outage_makes_no_dead_letter() {
         assert!(!daemon.log().contains("hunter2"));
         let mut report = topics.command("report", &[&base[..], &["schema_registry.password=hunter2"]].concat());
         let page = run(report.arg("--from-topic"), "").ok().stdout;
-        assert!(page.contains("<b>1</b> reviews") && page.contains("By stars"));
+        assert!(page.contains("<b>1</b> reviews") && page.contains("stars on average"));
     }
 }
 
