@@ -54,14 +54,20 @@ def seconds_of(path: str) -> float:
 
 
 def ask(store: str) -> None:
-    with subprocess.Popen([ASPECTD, "report", "--store", store, "--serve", "--listen", ADDRESS]) as page:
+    with subprocess.Popen(
+        [ASPECTD, "report", "--store", store, "--serve", "--listen", ADDRESS]
+    ) as page:
         # Its metrics ask a question of their own as it starts.
         time.sleep(10)
         # An answer is remembered, so each question differs in a date that leaves nothing out.
         first = [f"view?to=2030-01-0{number}" for number in range(1, 6)]
         print(f"the first screen: {seconds_of('view'):.2f} s")
         print("with dates:", ", ".join(f"{seconds_of(path):.2f}" for path in first), "s")
-        for path in ("view?meta.store=shop-7", "view?list=true&polarity=negative", "view?search=lift"):
+        for path in (
+            "view?meta.store=shop-7",
+            "view?list=true&polarity=negative",
+            "view?search=lift",
+        ):
             print(f"{path}: {seconds_of(path):.2f} s")
         print(f"the server's peak: {megabytes(page.pid):.0f} MB")
         page.terminate()
@@ -77,7 +83,10 @@ def speed(data: Path) -> None:
     opinions = sum(len(event["aspects"] + event["implicit"]) for event in events) / len(events)
     print(f"analyze: {len(events) / analysed.seconds:.0f} reviews/s, {opinions:.1f} opinions each")
     with tempfile.TemporaryDirectory() as folder:
-        file, store = Path(folder, "events.jsonl"), os.environ.get("STORE_URL", f"{folder}/store.db")
+        file, store = (
+            Path(folder, "events.jsonl"),
+            os.environ.get("STORE_URL", f"{folder}/store.db"),
+        )
         with file.open("w") as out:
             out.writelines(copies(events))
         loaded = run([str(ASPECTD), "collect", str(file), "--store", store], "")
@@ -98,7 +107,7 @@ def answers(events: list[Json]) -> Json:
 
 
 def trends(data: Path) -> None:
-    """2,000 real hotel reviews with shuffled dates and shops, as they are and with a planted rise"""
+    """2,000 real hotel reviews with shuffled dates and shops, with and without a planted rise"""
     real = random.Random(1).sample(texts(data, "opinions/*/oats-hotels/train.jsonl"), 1000)
     real += random.Random(1).sample(texts(data, "opinions/*/roast-en-hotels/train.jsonl"), 1000)
     events = analyze({"text": text} for text in real + PLANTED).events

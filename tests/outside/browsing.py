@@ -1,4 +1,4 @@
-"""What the tests of the live page and of the report share. SCREENSHOTS names a folder for pictures."""
+"""What the tests of the page and the report share. SCREENSHOTS names a folder for pictures."""
 
 import json
 import os

@@ -33,6 +33,7 @@ struct Part {
     meaning: Vector,
 }
 
+#[expect(clippy::large_enum_variant, reason = "one exists at a time, and a box would allocate for each word")]
 enum Entry {
     Filler,
     Known(Vector),

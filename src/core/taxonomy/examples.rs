@@ -47,10 +47,23 @@ impl Examples {
             }
         }
         let terms = all.0.iter().map(|example| example.terms).sum::<f32>() / TERMS_FOR_EACH_MISREADING;
+        all.drop_strays(terms / 2.0);
         for reading in GENERAL_WORDS.iter().filter(|_| terms > 1.0).map(|word| Reading::of_term(word, "en")) {
             all.0.extend(reading.parts().map(|(&meaning, _)| Example { category: None, meaning, terms }));
         }
         all
+    }
+
+    /// A meaning that hardly any term of a long list is near is a misreading, such as a beer taken for a battery.
+    fn drop_strays(&mut self, fewest_terms: f32) {
+        let is_supported = |example: &Example| {
+            let kin = self.0.iter().filter(|other| other.category == example.category);
+            let near = kin
+                .filter(|other| other.meaning == example.meaning || other.meaning.likeness(&example.meaning) >= SURE);
+            near.map(|other| other.terms).sum::<f32>() > fewest_terms
+        };
+        let mut are_supported = self.0.iter().map(is_supported).collect::<Vec<_>>().into_iter();
+        self.0.retain(|_| are_supported.next() == Some(true));
     }
 
     pub fn nearest(&self, term: &str, lang: &str) -> Option<usize> {

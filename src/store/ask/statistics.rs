@@ -23,8 +23,8 @@ pub fn chance_of_so_many(first: (u32, u32), second: (u32, u32)) -> f64 {
 pub fn highest_discovery(mut chances: Vec<f64>, tests: usize, false_share: f64) -> f64 {
     chances.sort_by(f64::total_cmp);
     let tests = tests.max(chances.len()) as f64;
-    let passes = |(index, chance): &(usize, f64)| *chance <= (index + 1) as f64 / tests * false_share;
-    chances.into_iter().enumerate().rfind(passes).map_or(-1.0, |(_, chance)| chance)
+    let limits = (1..).map(|rank| f64::from(rank) / tests * false_share);
+    chances.into_iter().zip(limits).filter(|(chance, limit)| chance <= limit).last().map_or(-1.0, |(_, limit)| limit)
 }
 
 #[cfg(test)]
@@ -36,7 +36,7 @@ mod tests {
         // Fisher's own cups of tea: 17 of the 70 ways to choose four of eight get three or more right.
         assert!((chance_of_so_many((3, 4), (1, 4)) - 17.0 / 70.0).abs() < 1e-9);
         assert!((chance_of_so_many((4, 4), (0, 4)) - 1.0 / 70.0).abs() < 1e-9);
-        assert_eq!(highest_discovery(vec![0.5, 0.02, 0.001], 4, 0.05), 0.02);
+        assert_eq!(highest_discovery(vec![0.5, 0.02, 0.001], 4, 0.05), 0.025);
         assert_eq!(highest_discovery(vec![0.5, 0.02], 4, 0.05), -1.0);
     }
 }
