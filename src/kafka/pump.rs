@@ -125,9 +125,10 @@ impl Pump {
             );
             self.take_notices()?;
             let now = Instant::now();
-            self.rejoin_by =
-                self.rejoin_by.or((self.outlet.source.must_rejoin() && !self.watchers.shutdown.is_requested())
-                    .then(|| now + LONGEST_HANDOVER));
+            let is_staying = self.rejoin_by.is_none() && !self.watchers.shutdown.is_requested();
+            if is_staying && self.handover.is_none() && self.outlet.source.must_rejoin() {
+                self.rejoin_by = Some(now + LONGEST_HANDOVER);
+            }
             let is_leaving = self.handover.is_some() || self.rejoin_by.is_some();
             self.writer.advance(&mut self.ledger, &mut self.outlet, now, is_leaving)?;
             ensure!(!self.rejoin_by.is_some_and(|deadline| self.writer.is_idle() || now >= deadline), InDoubt);

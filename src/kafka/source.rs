@@ -22,7 +22,7 @@ use crate::lag;
 use crate::ledger::Partition;
 use crate::notice::Notice;
 use crate::record::Record;
-use crate::settling::{self, Settling};
+use crate::settling::{STUCK, Settling};
 
 /// A static member whose session has ended rejoins under a new id. For this long, a request that
 /// it made under the old id may still arrive, and the broker takes that for a second replica.
@@ -125,8 +125,8 @@ pub struct Source {
     held: BTreeSet<Partition>,
     /// The id under which the present partitions were assigned.
     member_id: Option<CString>,
-    /// Under KIP-848, the group's name and how its rebalance goes.
-    kip_848: Option<(CString, Settling)>,
+    /// Only under KIP-848.
+    settling: Option<Settling>,
 }
 
 impl Source {
@@ -142,7 +142,7 @@ impl Source {
             is_paused: false,
             held: BTreeSet::new(),
             member_id: None,
-            kip_848: group.map(CString::new).transpose()?.map(|name| (name, Settling::default())),
+            settling: group.zip(topics.first()).map(|(group, topic)| Settling::new(group, topic)).transpose()?,
         })
     }
 
@@ -153,17 +153,16 @@ impl Source {
     /// True once, when only a new consumer can be sure of its partitions.
     pub fn must_rejoin(&mut self) -> bool {
         let now = Instant::now();
-        self.kip_848.is_some()
+        self.settling.is_some()
             && (self.consumer.context().may_have_missed_partitions(now) || self.is_stuck(now) == Some(true))
     }
 
     fn is_stuck(&mut self, now: Instant) -> Option<bool> {
-        let (name, settling) = self.kip_848.as_mut()?;
-        let group = settling.should_ask(now).then(|| settling::describe(self.consumer.client(), name))??;
+        self.settling.as_ref().filter(|settling| settling.is_due(now))?;
         let (id, own) = (self.current_member_id()?, partitions(&self.consumer.assignment().ok()?).collect());
-        let is_stuck = self.kip_848.as_mut()?.1.is_stuck(group, (&id, &own), now);
+        let is_stuck = self.settling.as_mut()?.look(self.consumer.client(), (&id, &own), now);
         if is_stuck {
-            tracing::warn!("the group's rebalance has stood still for a minute, so this member joins anew");
+            tracing::warn!("the group's rebalance has stood still for {STUCK:?}, so this member joins anew");
         }
         Some(is_stuck)
     }
