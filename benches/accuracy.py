@@ -1,4 +1,4 @@
-"""The model card's figures. ASPECTD__MODEL__PATH names another model than the bundled one."""
+"""The model cards' figures. ASPECTD__MODEL__BUILTIN or ASPECTD__MODEL__PATH names the model."""
 
 import csv
 import gzip
@@ -58,7 +58,7 @@ def show_overlap(name: str, found: Json) -> None:
 
 
 def dev(data: Path) -> None:
-    """exact F1 (precision/recall) on the dev sets of sources that were trained on"""
+    """exact F1 (precision/recall) on the dev sets of sources that only `default` was trained on"""
     languages = ("es", "fr", "nl", "ru")
     show_exact("SemEval", scores([data / f"xabsa/gold-{lang}-dev.txt" for lang in languages]))
     show_exact("M-ABSA", scores(find(data, "m-absa/[cfhlps]*/*/dev.txt")))
@@ -75,7 +75,7 @@ def domains(data: Path) -> None:
 
 def written(_: Path) -> None:
     """by overlap, on the model-labelled corpus's dev files"""
-    for file in find(CORPUS, "dev-*.jsonl.gz"):
+    for file in find(CORPUS, "*dev*.jsonl.gz"):
         show_overlap(file.name.removesuffix(".jsonl.gz"), scores([file]))
     for trade, found in scores_by("trade", lines_of(CORPUS / "dev-trades.jsonl.gz")).items():
         show_overlap(trade, found)

@@ -51,7 +51,7 @@ fn cases(model: &Model, session: &mut dyn Session, mapping: &Mapping) -> Result<
 type Stage<'a> = (&'a str, &'a dyn Fn(&Case));
 
 fn main() -> Result<()> {
-    let (settings, bundle) = (aspectd::settings::load(None)?, Bundle::open(None)?);
+    let (settings, bundle) = (aspectd::settings::load(None)?, Bundle::builtin(aspectd_inference::Builtin::Default)?);
     let (model, graphs) =
         (kinds::load(&bundle, Default::default())?, Graphs::read(&bundle, Profile::of(Device::Cpu), true)?);
     let mut session = model.network.open(&Runtime::load(&settings.model)?, &graphs, &Place::cpu())?;

@@ -127,7 +127,8 @@ retrain:
   data:
     # Without a claim, the folder starts empty on each run.
     existingClaim: ""
-    # Public sets to download first, if they are missing. These are for non-commercial use.
+    # Public sets to download first, if they are missing. These two are for non-commercial
+    # use, and are left out with config.model.builtin=open.
     fetch: [semeval2016, xabsa]
   # Added to those above, such as credentials that may write to the registry.
   env: []

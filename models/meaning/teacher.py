@@ -46,7 +46,10 @@ def encode(texts: list[str], cache: Path) -> torch.Tensor:
     """Unit vectors. Only texts that `cache` lacks are encoded."""
     known: dict[str, torch.Tensor] = torch.load(cache) if cache.exists() else {}
     if missing := sorted(set(texts) - set(known)):
-        tokenizer, model = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
+        tokenizer, model = (
+            AutoTokenizer.from_pretrained(ENCODER),
+            AutoModel.from_pretrained(ENCODER),
+        )
         tokens = zip(tokenizer(missing)["input_ids"], missing, strict=True)
         for _, equal in groupby(sorted(tokens, key=lambda it: len(it[0])), lambda it: len(it[0])):
             rows = list(equal)

@@ -6,16 +6,22 @@ use std::path::Path;
 
 pub use crate::kind::{CPU_GRAPH, GENERATOR_HEAD, GENERATOR_WORDS, GOLDEN, GPU_GRAPH, MANIFEST, TOKENIZER, WORDS};
 use crate::manifest::Manifest;
+use crate::settings::{Builtin, ModelSettings};
 use anyhow::{Context, Result, ensure};
 use aspectd_core::checksum;
 
+type Files = [(&'static str, &'static [u8]); 6];
+
 macro_rules! embed {
-    ($($name:literal),*) => {
-        &[$(($name, include_bytes!(concat!("builtin/default/", $name)))),*]
+    ($model:literal) => {
+        embed!($model: "manifest.json", "tokenizer.json", "words.q4", "cpu.onnx", "gpu.onnx", "golden.json")
+    };
+    ($model:literal: $($name:literal),*) => {
+        [$(($name, include_bytes!(concat!("builtin/", $model, "/", $name)))),*]
     };
 }
-static EMBEDDED: &[(&str, &[u8])] =
-    embed!("manifest.json", "tokenizer.json", "words.q4", "cpu.onnx", "gpu.onnx", "golden.json");
+static DEFAULT: Files = embed!("default");
+static OPEN: Files = embed!("open");
 
 pub type Bytes = Cow<'static, [u8]>;
 pub type Reader = Box<dyn Fn(&str) -> Result<Bytes> + Send + Sync>;
@@ -28,12 +34,25 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// Opens the bundle in `folder`, or else the embedded one.
-    pub fn open(folder: Option<&Path>) -> Result<Self> {
-        match folder {
-            Some(folder) => Self::from_reader(describe(folder), in_folder(folder)),
-            None => Self::from_reader("the bundled model".to_owned(), Box::new(embedded)),
-        }
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::from_reader(describe(folder), in_folder(folder))
+    }
+
+    pub fn builtin(which: Builtin) -> Result<Self> {
+        let files = match which {
+            Builtin::Default => &DEFAULT,
+            Builtin::Open => &OPEN,
+        };
+        let read = move |name: &str| {
+            let found = files.iter().find(|(embedded, _)| *embedded == name);
+            found.map(|(_, bytes)| Cow::Borrowed(*bytes)).with_context(|| format!("the bundled model has no {name}"))
+        };
+        Self::from_reader("the bundled model".to_owned(), Box::new(read))
+    }
+
+    /// The one that serves where there is no registry.
+    pub fn named_by(settings: &ModelSettings) -> Result<Self> {
+        settings.path.as_deref().map_or_else(|| Self::builtin(settings.builtin), Self::open)
     }
 
     pub fn from_reader(place: String, read_unchecked: Reader) -> Result<Self> {
@@ -75,9 +94,4 @@ fn in_folder(folder: &Path) -> Reader {
         let file = folder.join(name);
         fs::read(&file).map(Cow::Owned).with_context(|| format!("cannot read {}", file.display()))
     })
-}
-
-fn embedded(name: &str) -> Result<Bytes> {
-    let found = EMBEDDED.iter().find(|(embedded, _)| *embedded == name);
-    found.map(|(_, bytes)| Cow::Borrowed(*bytes)).with_context(|| format!("the bundled model has no {name}"))
 }

@@ -22,4 +22,4 @@ pub use bundle::Bundle;
 pub use decoding::{Constraint, Decoding, OpinionDecoding};
 pub use kind::{Kind, Target};
 pub use routes::{DEFAULT_ROUTE, Route};
-pub use settings::{Device, ModelSettings};
+pub use settings::{Builtin, Device, ModelSettings};

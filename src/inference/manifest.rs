@@ -24,6 +24,9 @@ pub struct Manifest {
     pub format: String,
     pub version: String,
     pub kind: Kind,
+    /// The strictest of its sources' terms. Absent where one of them states none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
     pub labels: Vec<String>,
     /// The graphs' outputs besides `logits`, each with its number of values for a token.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -53,6 +56,20 @@ pub struct DataRecord {
     pub held_out: usize,
     /// Of the files' own checksums, joined in order.
     pub sha256: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
+}
+
+/// What data or weights may be used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Terms {
+    /// Its licence allows a commercial model.
+    Open,
+    /// It is the user's own.
+    Own,
+    /// It is non-commercial, or has no licence.
+    Research,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use crate::decoding::Constraint;
+use crate::manifest::{Manifest, Terms};
 use crate::routes::{self, Route};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -18,8 +19,10 @@ use crate::routes::{self, Route};
 pub struct ModelSettings {
     /// A [bundle](bundles.md)'s folder, which overrides the registry; the flag is `--model`
     pub path: Option<PathBuf>,
-    /// The [registry](registry.md): a folder, or an `s3://`, `gs://` or `az://` URL. With neither this nor `path`, the bundled model serves
+    /// The [registry](registry.md): a folder, or an `s3://`, `gs://` or `az://` URL. With neither this nor `path`, `builtin` serves
     pub registry: Option<String>,
+    /// Which [bundled model](bundles.md) serves where there is no `path` or live version. Only `open` may be used commercially
+    pub builtin: Builtin,
     /// The object store's options
     pub registry_options: BTreeMap<String, Secret>,
     /// Which of the registry's models
@@ -53,6 +56,7 @@ impl Default for ModelSettings {
         Self {
             path: None,
             registry: None,
+            builtin: Builtin::Default,
             registry_options: BTreeMap::new(),
             name: "default".to_owned(),
             poll_interval_ms: 10_000,
@@ -100,9 +104,25 @@ impl ModelSettings {
         })
     }
 
+    /// What to tell someone who asked for the open model and gets another.
+    pub fn unmet_terms(&self, serving: &Manifest) -> Option<String> {
+        (self.builtin == Builtin::Open && serving.terms != Some(Terms::Open)).then(|| {
+            let advice = "to start from the open model, unset model.path and take a new model.name";
+            format!("{} serves in place of model.builtin, and is not known to be open; {advice}", serving.version)
+        })
+    }
+
     pub fn on(&self, device: Device) -> Self {
         Self { device, ..self.clone() }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Builtin {
+    Default,
+    Open,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr, clap::ValueEnum)]

@@ -78,30 +78,31 @@ impl Registry {
         if outcome != Outcome::Failed && !cycles.was_rejected {
             cycles.last_success = cycles.last_run;
         }
-        Ok(self.0.put(CYCLES, serde_json::to_vec_pretty(&cycles)?)?)
+        Ok(self.store.put(CYCLES, serde_json::to_vec_pretty(&cycles)?)?)
     }
 
     /// Whether the caller is the one to start the cycle that is due at this moment.
     pub fn claim_cycle(&self, due: Timestamp) -> Result<bool> {
-        let beat = self.0.get(HEARTBEAT)?.and_then(|bytes| String::from_utf8(bytes).ok()?.parse::<i64>().ok());
+        let beat = self.store.get(HEARTBEAT)?.and_then(|bytes| String::from_utf8(bytes).ok()?.parse::<i64>().ok());
         if beat.is_some_and(|beat| Timestamp::now().as_second().saturating_sub(beat) < SILENCE_SECONDS)
-            || !self.0.create(&format!("claims/{}", due.as_second()), random_id().into_bytes())?
+            || !self.store.create(&format!("claims/{}", due.as_second()), random_id().into_bytes())?
         {
             return Ok(false);
         }
         self.keep_claim()?;
-        for claim in self.0.list("claims")?.iter().filter(|claim| claim.modified < due.as_second() - CLAIM_SECONDS) {
-            self.0.delete(&format!("claims/{}", claim.name))?;
+        for claim in self.store.list("claims")?.iter().filter(|claim| claim.modified < due.as_second() - CLAIM_SECONDS)
+        {
+            self.store.delete(&format!("claims/{}", claim.name))?;
         }
         Ok(true)
     }
 
     /// Keeps other replicas from starting the next cycle while this one runs.
     pub fn keep_claim(&self) -> Result<()> {
-        Ok(self.0.put(HEARTBEAT, Timestamp::now().as_second().to_string().into_bytes())?)
+        Ok(self.store.put(HEARTBEAT, Timestamp::now().as_second().to_string().into_bytes())?)
     }
 
     pub fn release_claim(&self) -> Result<()> {
-        Ok(self.0.delete(HEARTBEAT)?)
+        Ok(self.store.delete(HEARTBEAT)?)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use aspectd_core::checksum;
-use aspectd_inference::{Bundle, ModelSettings, bundle};
+use aspectd_inference::{Builtin, Bundle, ModelSettings, bundle};
 use aspectd_system::{UsageError, random_id};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -54,11 +54,15 @@ pub enum Action {
 }
 
 #[derive(Clone)]
-pub struct Registry(pub(crate) Arc<Store>);
+pub struct Registry {
+    pub(crate) store: Arc<Store>,
+    /// What is live before the first promotion.
+    builtin: Builtin,
+}
 
 /// The model that the settings name: a folder, else the registry's live one, else the bundled one.
 pub fn chosen_bundle(settings: &ModelSettings) -> Result<Bundle> {
-    let Some(registry) = Registry::followed(settings)? else { return Bundle::open(settings.path.as_deref()) };
+    let Some(registry) = Registry::followed(settings)? else { return Bundle::named_by(settings) };
     let catalogue = registry.catalogue()?;
     registry.bundle(&catalogue, catalogue.live())
 }
@@ -69,7 +73,10 @@ impl Registry {
         let location = settings.registry.as_ref().ok_or(UsageError(missing.to_owned()))?;
         let name = &settings.name;
         ensure!(is_plain(name), UsageError(format!("the model's name {name:?} {PLAIN}")));
-        Ok(Self(Arc::new(Store::open(location, &settings.registry_options, name)?)))
+        Ok(Self {
+            store: Arc::new(Store::open(location, &settings.registry_options, name)?),
+            builtin: settings.builtin,
+        })
     }
 
     /// The registry whose live version is to serve, if there is one and no folder overrides it.
@@ -88,8 +95,8 @@ impl Registry {
 
     /// Its files are downloaded as they are read. With no version, this is the bundled model.
     pub fn bundle(&self, catalogue: &Catalogue, version: Option<&str>) -> Result<Bundle> {
-        let Some(version) = version else { return Bundle::open(None) };
-        let (store, stored) = (self.0.clone(), catalogue.find(version)?.clone());
+        let Some(version) = version else { return Bundle::builtin(self.builtin) };
+        let (store, stored) = (self.store.clone(), catalogue.find(version)?.clone());
         let read = move |name: &str| {
             let bytes = store.get(&stored.file(name))?.with_context(|| format!("{name} is not in the registry"))?;
             let is_whole = name != bundle::MANIFEST || checksum(&bytes) == stored.manifest_sha256;
@@ -100,15 +107,15 @@ impl Registry {
     }
 
     pub fn report(&self, version: &Version) -> Result<Option<Value>> {
-        Ok(self.0.get(&version.file(REPORT))?.map(|json| serde_json::from_slice(&json)).transpose()?)
+        Ok(self.store.get(&version.file(REPORT))?.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
     /// Fails as publishing would, as in a folder that has no hard links.
     pub fn try_writing(&self) -> Result<()> {
         let name = format!("claims/trial-{}", random_id());
         let advice = "nothing can be published; a folder needs hard links, so on Azure use an az:// URL";
-        self.0.create(&name, Vec::new()).context(advice)?;
-        Ok(self.0.delete(&name)?)
+        self.store.create(&name, Vec::new()).context(advice)?;
+        Ok(self.store.delete(&name)?)
     }
 
     /// `gate` is the retraining gate's verdict and report.
@@ -130,16 +137,16 @@ impl Registry {
             return if is_sound { Ok(()) } else { self.upload(bundle, catalogue.find(name)?) };
         }
         self.upload(bundle, &version)?;
-        gate.map(|(_, report)| self.0.put(&version.file(REPORT), report)).transpose()?;
+        gate.map(|(_, report)| self.store.put(&version.file(REPORT), report)).transpose()?;
         self.change(Action::Publish, author, |catalogue| catalogue.publish(&version).map(|()| vec![name.clone()]))?;
         Ok(())
     }
 
     fn upload(&self, bundle: &Bundle, version: &Version) -> Result<()> {
         for file in bundle.manifest.kind.files() {
-            self.0.put(&version.file(file), bundle.read(file)?.into_owned())?;
+            self.store.put(&version.file(file), bundle.read(file)?.into_owned())?;
         }
-        Ok(self.0.put(&version.file(bundle::MANIFEST), bundle.manifest_bytes()?.into_owned())?)
+        Ok(self.store.put(&version.file(bundle::MANIFEST), bundle.manifest_bytes()?.into_owned())?)
     }
 
     /// `condition` sees the catalogue that the promotion would replace.
@@ -167,14 +174,14 @@ impl Registry {
             pruned = catalogue.prune(keep, &is_spared);
             Ok(pruned.iter().map(|version| version.version.clone()).collect())
         })?;
-        let (objects, kept) = (self.0.list("versions")?, self.catalogue()?.versions);
+        let (objects, kept) = (self.store.list("versions")?, self.catalogue()?.versions);
         for object in objects {
             let is_among = |versions: &[Version]| {
                 versions.iter().any(|version| object.name.split('/').next() == Some(&version.folder))
             };
             let is_old = Timestamp::now().as_second() - object.modified > ORPHAN_SECONDS;
             if is_among(&pruned) || (is_old && !is_among(&kept)) {
-                self.0.delete(&format!("versions/{}", object.name))?;
+                self.store.delete(&format!("versions/{}", object.name))?;
             }
         }
         Ok(names)
@@ -193,7 +200,7 @@ impl Registry {
             let (format, id, author) = (FORMAT.to_owned(), random_id(), author.clone());
             let entry = Entry { format, id, at: now(), author, action, versions, catalogue };
             if entry.catalogue == before
-                || self.0.create(&entry_name(number + 1), serde_json::to_vec_pretty(&entry)?)?
+                || self.store.create(&entry_name(number + 1), serde_json::to_vec_pretty(&entry)?)?
             {
                 return Ok(entry.versions);
             }
@@ -211,7 +218,7 @@ impl Registry {
 
     fn entry_numbers(&self) -> Result<Vec<u64>> {
         let number = |object: store::Object| object.name.strip_suffix(".json")?.parse::<u32>().ok().map(u64::from);
-        let mut numbers: Vec<_> = self.0.list("log")?.into_iter().filter_map(number).collect();
+        let mut numbers: Vec<_> = self.store.list("log")?.into_iter().filter_map(number).collect();
         numbers.sort_unstable();
         Ok(numbers)
     }
@@ -230,7 +237,7 @@ impl Registry {
             ensure!(found == format, "its format is {found}, and this release reads {format}; upgrade aspectd");
             Ok(serde_json::from_value(fields)?)
         };
-        self.0.get(name)?.map(parse).transpose().with_context(|| format!("cannot read {name} in the registry"))
+        self.store.get(name)?.map(parse).transpose().with_context(|| format!("cannot read {name} in the registry"))
     }
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use aspectd_inference::engine::Engine;
+use aspectd_inference::manifest::{Manifest, Terms};
 use aspectd_inference::runtime::Runtime;
 use aspectd_inference::{Bundle, Device, ModelSettings, agreement};
 use aspectd_kafka::{Connection, Probe, check_compaction};
@@ -20,6 +21,18 @@ struct Report {
 impl Report {
     fn line(&self, verdict: &str, subject: &str, detail: &str) {
         let _ = writeln!(io::stdout(), "{verdict:<5} {subject:<16} {detail}");
+    }
+
+    fn terms(&self, manifest: &Manifest, settings: &ModelSettings) {
+        if let Some(warning) = settings.unmet_terms(manifest) {
+            return self.line("warn", "terms", &warning);
+        }
+        let (verdict, terms) = match manifest.terms {
+            Some(Terms::Open | Terms::Own) => ("ok", "may be used commercially"),
+            Some(Terms::Research) => ("warn", "is for non-commercial use; a company should start from --builtin open"),
+            None => ("skip", "does not record those of its sources"),
+        };
+        self.line(verdict, "terms", &format!("{} {terms}", manifest.version));
     }
 
     fn check<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
@@ -39,9 +52,9 @@ pub fn run(settings: &DaemonSettings) -> Result<bool> {
     http::check(&settings.http)?;
     let mut report = Report { is_clean: true };
     report.line("ok", "settings", "valid");
-    check_models(&mut report, &settings.model);
-    if let Some(plan) = settings.plan()? {
-        report.check("held-out sets", plan.check(), |names| names.join(", "));
+    let live = check_models(&mut report, &settings.model);
+    if let Some((plans, live)) = settings.plans()?.zip(live) {
+        report.check("held-out sets", plans.for_model(&live.manifest).check(&live.manifest), |names| names.join(", "));
     }
     if settings.store.url.is_some() {
         let describe = |store: &Option<Store>| if store.is_some() { "can be read" } else { "will be made" }.to_owned();
@@ -62,22 +75,24 @@ pub fn run(settings: &DaemonSettings) -> Result<bool> {
     Ok(report.is_clean)
 }
 
-fn check_models(report: &mut Report, settings: &ModelSettings) {
+/// Gives the model that serves where no route does.
+fn check_models(report: &mut Report, settings: &ModelSettings) -> Option<Bundle> {
     let verified =
         |settings: &ModelSettings| chosen_bundle(settings).and_then(|bundle| bundle.verify().map(|()| bundle));
     let runtime = report.check("runtime", Runtime::load(settings), |runtime| runtime.library.display().to_string());
     let bundle =
         report.check("model", verified(settings), |bundle| format!("{}, checksums match", bundle.manifest.version));
-    match runtime.and(bundle) {
-        Some(bundle) => check_device(report, &bundle, settings),
+    bundle.iter().for_each(|bundle| report.terms(&bundle.manifest, settings));
+    match runtime.and(bundle.as_ref()) {
+        Some(bundle) => check_device(report, bundle, settings),
         None => report.line("skip", "device", "needs the runtime and the model"),
     }
     for (key, _, settings) in settings.routes() {
         let engine = verified(&settings).and_then(|bundle| Engine::start(&bundle, &settings)).context(key.to_owned());
-        report.check("route", engine, |engine| {
-            format!("{key}: {} on {}", engine.model_version(), engine.describe_device())
-        });
+        let describe = |engine: &Engine| format!("{key}: {} on {}", engine.model_version(), engine.describe_device());
+        report.check("route", engine, describe).iter().for_each(|engine| report.terms(engine.manifest(), &settings));
     }
+    bundle
 }
 
 fn check_device(report: &mut Report, bundle: &Bundle, settings: &ModelSettings) {

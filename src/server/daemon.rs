@@ -37,7 +37,7 @@ pub(crate) fn run_with(
     let DaemonSettings { stream, model, taxonomy, retrain, .. } = settings;
     let connection = Arc::new(Connection::new(stream)?);
     // A wrong recipe is an error now, and not at three in the morning.
-    let evaluation = settings.plan()?.zip(settings.evaluate.schedule.clone());
+    let evaluation = settings.plans()?.zip(settings.evaluate.schedule.clone());
 
     let (metrics, health) = (Metrics::default(), Arc::new(Health::default()));
     metrics.add_process()?;
@@ -70,6 +70,7 @@ pub(crate) fn run_with(
         let scheduler = Scheduler {
             registry: Registry::open(model)?,
             brokers: stream.kafka.brokers.clone(),
+            builtin: model.builtin,
             settings_file: settings.file.clone(),
             timeout: Duration::from_millis(retrain.timeout_ms.into()),
         };

@@ -91,8 +91,9 @@ fn load(
 ) -> Result<Engine> {
     let bundle = match registry {
         Some(registry) => registry.bundle(catalogue, catalogue.live())?,
-        None => Bundle::open(settings.path.as_deref())?,
+        None => Bundle::named_by(settings)?,
     };
+    settings.unmet_terms(&bundle.manifest).iter().for_each(|warning| tracing::warn!("{warning}"));
     Engine::start_metered(&bundle, settings, &metrics.engine)
 }
 

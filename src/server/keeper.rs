@@ -10,7 +10,7 @@ use aspectd_inference::runtime::{Runtime, has_nvidia_gpu};
 use aspectd_inference::{DEFAULT_ROUTE, Device, ModelSettings};
 use aspectd_registry::Cycles;
 use aspectd_system::{Schedule, Shutdown};
-use aspectd_training::retrain::Plan;
+use aspectd_training::retrain::Plans;
 use jiff::Timestamp;
 
 use crate::follower::Follower;
@@ -52,7 +52,7 @@ impl Keeper {
     }
 
     /// Never returns, since the engines must outlive the drain.
-    pub fn run(mut self, evaluation: Option<(Plan, Schedule)>, shutdown: &Shutdown) {
+    pub fn run(mut self, evaluation: Option<(Plans, Schedule)>, shutdown: &Shutdown) {
         let interval = Duration::from_millis(self.settings.poll_interval_ms.into());
         // The first evaluation is at once, so that a new replica has the metric too.
         let (mut next_poll, mut next_evaluation) = (Instant::now() + interval, Some(Timestamp::MIN));
@@ -63,10 +63,10 @@ impl Keeper {
                 next_poll = Instant::now() + interval;
                 next_evaluation = if self.default.serving == before { next_evaluation } else { Some(Timestamp::MIN) };
             }
-            if let Some((plan, schedule)) = &evaluation
+            if let Some((plans, schedule)) = &evaluation
                 && next_evaluation.is_some_and(|due| Timestamp::now() >= due)
             {
-                self.evaluate(plan);
+                self.evaluate(plans);
                 next_evaluation = schedule.next_after(Timestamp::now());
             }
             thread::sleep(interval.min(Duration::from_millis(500)));
@@ -123,9 +123,9 @@ impl Keeper {
         metrics.cpu_fallback.set(has_fallen_back.into());
     }
 
-    fn evaluate(&self, plan: &Plan) {
-        let metrics = &self.metrics;
-        let outcome = match plan.score(&self.default.engine) {
+    fn evaluate(&self, plans: &Plans) {
+        let (metrics, engine) = (&self.metrics, &self.default.engine);
+        let outcome = match plans.for_model(engine.manifest()).score(engine) {
             Ok(f1) => {
                 metrics.show_evaluation(&f1);
                 "succeeded"

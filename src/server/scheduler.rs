@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use aspectd_inference::Builtin;
 use aspectd_registry::{Outcome, Registry};
 use aspectd_system::{Schedule, Shutdown, threads};
 use jiff::Timestamp;
@@ -17,6 +18,7 @@ const HEARTBEAT: Duration = Duration::from_secs(20);
 pub struct Scheduler {
     pub registry: Registry,
     pub brokers: Vec<String>,
+    pub builtin: Builtin,
     pub settings_file: Option<PathBuf>,
     pub timeout: Duration,
 }
@@ -54,7 +56,9 @@ impl Scheduler {
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = Command::new(program);
         command.arg0("aspectd");
-        command.args(["retrain", "--brokers", &self.brokers.join(",")]).stdin(Stdio::null());
+        command
+            .args(["retrain", "--brokers", &self.brokers.join(","), "--builtin", self.builtin.into()])
+            .stdin(Stdio::null());
         command.args(self.settings_file.iter().flat_map(|file| ["--config".as_ref(), file.as_os_str()]));
         // SAFETY: `nice` is one system call, which is safe between fork and exec.
         unsafe {

@@ -11,7 +11,7 @@ use aspectd_kafka::StreamSettings;
 use aspectd_store::StoreSettings;
 use aspectd_system::Secret;
 use aspectd_system::settings::{check, list};
-use aspectd_training::retrain::Plan;
+use aspectd_training::retrain::Plans;
 use aspectd_training::{EvaluateSettings, RetrainSettings, TrainSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -34,9 +34,9 @@ pub struct DaemonSettings {
 
 impl DaemonSettings {
     /// The retraining recipe, if a schedule will use it.
-    pub(crate) fn plan(&self) -> Result<Option<Plan>> {
+    pub(crate) fn plans(&self) -> Result<Option<Plans>> {
         let schedule = self.retrain.schedule.as_ref().or(self.evaluate.schedule.as_ref());
-        schedule.map(|_| Plan::new(&self.retrain, &self.train)).transpose()
+        schedule.map(|_| Plans::new(&self.retrain, &self.train)).transpose()
     }
 }
 

@@ -39,8 +39,10 @@ pub struct Grouper {
     pub stamp: i64,
     taxonomy: Taxonomy,
     terms: HashMap<(String, bool, String), Arc<Target>>,
-    qualities: HashMap<(String, Polarity, String), Option<(&'static Concept, f32)>>,
+    qualities: HashMap<(String, Polarity, String), Option<Likeness>>,
 }
+
+type Likeness = (&'static Concept, f32);
 
 struct Target {
     category: Option<String>,

@@ -58,7 +58,8 @@ fn each_bad_record_becomes_a_dead_letter_and_its_neighbours_become_events() {
 
 #[test]
 fn a_review_that_breaks_the_model_is_the_only_dead_letter_of_its_batch() {
-    let (folder, mut original) = (copy_of_the_bundled_model(), Bundle::open(None).unwrap());
+    let (folder, mut original) =
+        (copy_of_the_bundled_model(), Bundle::builtin(aspectd_inference::Builtin::Default).unwrap());
     // All bits set make the scales of this word's row not a number.
     let word = kinds::load(&original, Default::default()).unwrap().tokenizer.sentences("computer").unwrap()[0]
         .tokens

@@ -34,7 +34,8 @@ fn the_schemas_are_those_of_the_types() {
 
 #[test]
 fn the_spellings_and_the_words_are_those_of_the_corpus() {
-    let files = corpus::find(&project("models/corpus"), &["*.jsonl.gz".to_owned()]).unwrap();
+    let names = ["dev-*.jsonl.gz", "everyday.jsonl.gz", "train-*.jsonl.gz"].map(str::to_owned);
+    let files = corpus::find(&project("models/corpus"), &names).unwrap();
     let examples: Vec<_> = files.iter().flat_map(|file| corpus::read(file).unwrap()).collect();
     // The Norwegian of the corpus is Bokmål, which has a code of its own.
     let texts = examples.iter().map(|it| (&*it.text, if it.language() == "no" { "nb" } else { it.language() }));

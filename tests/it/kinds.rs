@@ -81,7 +81,7 @@ fn f1(model: &Path, files: &[&str], flags: &[&str]) -> f64 {
 
 /// ONNX Runtime runs the GPU's fp32 graphs on a CPU too.
 fn assert_writes_what_transformers_writes(folder: &Path, class: &str) {
-    let bundle = Bundle::open(Some(&folder.join("bundle"))).unwrap();
+    let bundle = Bundle::open(&folder.join("bundle")).unwrap();
     let model = kinds::load(&bundle, Constraint::Free).unwrap();
     let mut runner = session(&bundle, &model, Device::Cuda, false);
     let examples_of_int8: Vec<_> = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
@@ -170,7 +170,7 @@ fn a_span_model_and_a_generator_retrain_from_their_bundles_by_the_taggers_recipe
         let candidate = folder.path().join(kind);
         let published = registry.file_of(ran.stdout.trim(), "");
         fs::create_dir(&candidate).and_then(|()| fs::rename(published, candidate.join("bundle"))).unwrap();
-        assert_eq!(Bundle::open(Some(&candidate.join("bundle"))).unwrap().manifest.kind.name(), kind);
+        assert_eq!(Bundle::open(&candidate.join("bundle")).unwrap().manifest.kind.name(), kind);
         let corrected = folder.path().join("corrections.jsonl");
         assert_eq!([model, &candidate].map(|model| f1(model, &[corrected.to_str().unwrap()], &[])), [0.0, 100.0]);
         // It saw none of these again, so it knows them from the bundle's weights.

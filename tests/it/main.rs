@@ -18,6 +18,7 @@ mod kinds;
 mod labelling;
 mod monitoring;
 mod oauth;
+mod open_model;
 mod opinions;
 mod references;
 mod registry;

@@ -191,8 +191,10 @@ fn retrain_on_wrong_labels(registry: &Registry) -> Ran {
 
 #[test]
 fn a_candidate_is_held_to_the_bundled_model_that_the_cycles_began_with() {
-    let (registry, bundled) =
-        (Registry::in_a_folder(), aspectd_inference::Bundle::open(None).unwrap().manifest.version);
+    let (registry, bundled) = (
+        Registry::in_a_folder(),
+        aspectd_inference::Bundle::builtin(aspectd_inference::Builtin::Default).unwrap().manifest.version,
+    );
     registry.models(&["promote", &registry.publish(&dull("live"))]).ok();
     mark_as_passed(&registry, 2, &[0]);
     fs::write(registry.file_of("live", "report.json"), json!({"live": "other", "began_with": bundled}).to_string())

@@ -11,7 +11,7 @@ use crate::support::{Broker, Topics, aspectd, project, run, session};
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "the fused kernels are for x86")]
 fn the_fused_layers_give_the_scores_of_onnx_runtimes_own_operators_at_every_length() {
-    let bundle = Bundle::open(None).unwrap();
+    let bundle = Bundle::builtin(aspectd_inference::Builtin::Default).unwrap();
     let model = kinds::load(&bundle, Default::default()).unwrap();
     let [mut plain, mut fused] = [false, true].map(|is_fused| session(&bundle, &model, Device::Cpu, is_fused));
     let text = "The soup was cold but the waiter was kind, et la terrasse est très belle, а десерт ужасен ".repeat(5);

@@ -12,10 +12,12 @@ use serde_json::Value;
 
 use crate::support::{model_settings, project, session};
 
-static ENGINE: LazyLock<Engine> =
-    LazyLock::new(|| Engine::start(&Bundle::open(None).unwrap(), &model_settings()).unwrap());
-static MODEL: LazyLock<Model> =
-    LazyLock::new(|| kinds::load(&Bundle::open(None).unwrap(), Default::default()).unwrap());
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    Engine::start(&Bundle::builtin(aspectd_inference::Builtin::Default).unwrap(), &model_settings()).unwrap()
+});
+static MODEL: LazyLock<Model> = LazyLock::new(|| {
+    kinds::load(&Bundle::builtin(aspectd_inference::Builtin::Default).unwrap(), Default::default()).unwrap()
+});
 
 /// Each text, and its expected terms with their polarities.
 fn awkward_reviews() -> Vec<(String, Vec<(String, String)>)> {
@@ -105,7 +107,9 @@ fn a_result_does_not_depend_on_its_batch() {
     };
     let reviews: Vec<_> = (0..300).map(sentence).collect();
     let plain = ModelSettings { fused: false, ..model_settings() };
-    for engine in [&*ENGINE, &Engine::start(&Bundle::open(None).unwrap(), &plain).unwrap()] {
+    for engine in
+        [&*ENGINE, &Engine::start(&Bundle::builtin(aspectd_inference::Builtin::Default).unwrap(), &plain).unwrap()]
+    {
         let together = engine.alone(Lane::Main).analyze_all(reviews.clone()).unwrap();
         assert!(together.iter().filter(|analysis| !analysis.found.aspects.is_empty()).count() > 50);
         for (review, together) in reviews.iter().zip(together) {
@@ -117,7 +121,7 @@ fn a_result_does_not_depend_on_its_batch() {
 /// ONNX Runtime can run the fp16 graph on a CPU, which checks the graph though not the GPU's kernels.
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
-    let bundle = Bundle::open(None).unwrap();
+    let bundle = Bundle::builtin(aspectd_inference::Builtin::Default).unwrap();
     let mut runner = session(&bundle, &MODEL, Device::Tensorrt, false);
     runner.warm_up(96).unwrap();
     let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();

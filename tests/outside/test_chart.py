@@ -482,3 +482,12 @@ def test_the_job_fetches_data_to_where_retraining_looks_for_it(deploy):
     assert "cannot download" in result.stderr
     assert (fetch.root / "var/lib/aspectd/data").stat().st_mode & 0o200
     assert "/var/lib/aspectd/data" in retrain.run(retrain.command()).stderr
+
+
+def test_with_the_open_model_the_job_downloads_no_research_data(helm):
+    def steps(config):
+        chart = helm.render({"config": config}, "retrain")
+        return job_of(chart)["spec"].get("initContainers", [])
+
+    assert "semeval2016" in steps({})[0]["args"]
+    assert steps({"model": {"builtin": "open"}}) == []

@@ -149,3 +149,12 @@ volumeMounts:
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
+
+{{/* The public sets that the retraining job downloads, as JSON. The open model's recipe needs none. */}}
+{{- define "aspectd.fetched" -}}
+{{- $sets := .Values.retrain.data.fetch | default list }}
+{{- if and (eq ((.Values.config.model).builtin | default "") "open") (not (.Values.config.retrain).recipe) }}
+{{- $sets = without $sets "semeval2016" "xabsa" }}
+{{- end }}
+{{- toJson $sets }}
+{{- end }}

@@ -38,7 +38,7 @@ spec:
         spec:
           restartPolicy: Never
           {{- include "aspectd.pod" $pod | nindent 10 }}
-          {{- with $retrain.data.fetch }}
+          {{- with include "aspectd.fetched" . | fromJsonArray }}
           initContainers:
             - name: fetch
               args: {{ concat (list "data" "fetch" "--config" "/etc/aspectd/aspectd.toml") . | toJson }}

@@ -7,7 +7,7 @@ use anyhow::Result;
 use aspectd_core::taxonomy::Preset;
 use aspectd_formats::files::{FileFormat, FileReader, Selection};
 use aspectd_formats::{DateOrder, Envelope};
-use aspectd_inference::{Constraint, Device};
+use aspectd_inference::{Builtin, Constraint, Device};
 use aspectd_system::{Secret, UsageError};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
@@ -21,6 +21,8 @@ pub struct ModelFlags {
     /// A model bundle to use in place of the registry's live one, or the bundled one
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    builtin: BuiltinFlag,
     /// Where the model runs
     #[arg(long)]
     device: Option<Device>,
@@ -32,8 +34,22 @@ pub struct ModelFlags {
 impl ModelFlags {
     pub fn apply(self, settings: &mut Settings) {
         settings.model.path = self.model.or(settings.model.path.take());
+        self.builtin.apply(settings);
         settings.model.device = self.device.unwrap_or(settings.model.device);
         settings.model.decoding = self.decoding.unwrap_or(settings.model.decoding);
+    }
+}
+
+#[derive(Args)]
+pub struct BuiltinFlag {
+    /// Which bundled model serves where there is no other. Only `open` may be used commercially
+    #[arg(long)]
+    builtin: Option<Builtin>,
+}
+
+impl BuiltinFlag {
+    pub fn apply(self, settings: &mut Settings) {
+        settings.model.builtin = self.builtin.unwrap_or(settings.model.builtin);
     }
 }
 

@@ -99,7 +99,7 @@ impl Models {
             }
             Command::Show { version } => writeln!(out, "{:#}", registry.describe(version.as_deref())?)?,
             Command::Publish { folder, signature } => {
-                let bundle = Bundle::open(Some(&folder))?;
+                let bundle = Bundle::open(&folder)?;
                 registry.publish(&bundle, None, &signature.author())?;
                 writeln!(out, "{}", bundle.manifest.version)?;
             }

@@ -11,7 +11,7 @@ use aspectd_training::retrain::Cycle;
 use aspectd_training::train::{Folders, Recipe};
 use clap::Args;
 
-use super::flags::{KafkaFlags, ModelFlags, print};
+use super::flags::{BuiltinFlag, KafkaFlags, ModelFlags, print};
 use super::status::Status;
 use crate::settings::Settings;
 
@@ -66,14 +66,19 @@ pub struct Train {
     /// The bundle that `live` stands for in the recipe; by default the one that serves
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    builtin: BuiltinFlag,
 }
 
 impl Train {
     pub fn run(self, mut settings: Settings) -> Result<()> {
         let (mut recipe, data_dir) = Recipe::load(&self.recipe)?;
-        recipe.encoder = self.encoder.or(recipe.encoder);
+        if let Some(encoder) = self.encoder.filter(|name| recipe.encoder.as_ref() != Some(name)) {
+            (recipe.encoder, recipe.encoder_terms) = (Some(encoder), None);
+        }
         recipe.target = self.target.or(recipe.target);
         recipe.seed = self.seed.unwrap_or(recipe.seed);
+        self.builtin.apply(&mut settings);
         settings.model.path = self.model.or(settings.model.path);
         let root = self.data.or(data_dir).unwrap_or_else(|| settings.train.data_dir());
         let work = self.work.unwrap_or_else(|| settings.train.cache_dir.join("train").join(&recipe.name));
@@ -136,12 +141,15 @@ pub struct Retrain {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    builtin: BuiltinFlag,
+    #[command(flatten)]
     kafka: KafkaFlags,
 }
 
 impl Retrain {
     pub fn run(self, mut settings: Settings) -> Result<Status> {
         self.kafka.apply(&mut settings);
+        self.builtin.apply(&mut settings);
         settings.model.name = self.name.unwrap_or(settings.model.name);
         settings.retrain.recipe = self.recipe.or(settings.retrain.recipe);
         settings.train.data_dir = self.data.or(settings.train.data_dir);

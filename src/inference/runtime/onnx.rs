@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn the_named_shape_joins_the_graph_and_has_the_inputs_name_for_tokens() {
-        let graph = Bundle::open(None).unwrap().read(bundle::GPU_GRAPH).unwrap();
+        let graph = Bundle::builtin(crate::Builtin::Default).unwrap().read(bundle::GPU_GRAPH).unwrap();
         let named = Model::decode(&*name_shapes(&graph, 384).unwrap()).unwrap().graph;
         let dimension = |port: &Port, at: usize| port.kind.tensor.shape.clone().unwrap().dimensions[at].name.clone();
         assert_eq!(named.inner_values[0].name, named.nodes[2].output);

@@ -69,7 +69,10 @@ fn without_strays(days: &[(u32, i64)]) -> Option<(u32, u32)> {
     let total: i64 = days.iter().map(|(_, reviews)| reviews).sum();
     let allowed = if total < 5 { 0 } else { (total / STRAY_SHARE).max(1) };
     let outer = |days: &mut dyn Iterator<Item = &(u32, i64)>| {
-        let sums = days.scan(0, |sum, (_, reviews)| Some(*sum += reviews).map(|()| *sum));
+        let sums = days.scan(0, |sum, (_, reviews)| {
+            *sum += reviews;
+            Some(*sum)
+        });
         sums.take_while(|&sum| sum <= allowed).count()
     };
     let (start, end) = (outer(&mut days.iter()), days.len().checked_sub(1 + outer(&mut days.iter().rev()))?);

@@ -86,7 +86,7 @@ impl Run<'_> {
 
     fn trained(&self, recipe: &Recipe, train: &[Example], dev: &[Example], folder: &Path) -> Result<Bundle> {
         let [work, out]: [PathBuf; 2] = ["checkpoints", "bundle"].map(|name| folder.join(name));
-        if Bundle::open(Some(&out)).is_err() {
+        if Bundle::open(&out).is_err() {
             let set = |name: &str, examples: &[Example]| {
                 (name.to_owned(), DataSet::new(recipe, name, examples.to_vec(), fingerprint(examples), |_| false))
             };
@@ -94,7 +94,7 @@ impl Run<'_> {
             self.training.run(recipe, &[set("train", train), set("dev", dev)].into(), None, &folders)?;
             fs::remove_dir_all(folders.work)?;
         }
-        Bundle::open(Some(&out))
+        Bundle::open(&out)
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{Cursor, Read, Write};
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -28,11 +29,20 @@ pub struct Set {
     pub about: String,
     pub credit: String,
     pub terms: String,
+    /// Whether those allow a commercial model.
+    #[serde(default)]
+    open: bool,
     repository: String,
     commit: String,
     /// Each file's place in the data folder, its path in the repository, and its SHA-256. A path
     /// of the form `archive.zip!member` names a file inside an archive.
     files: Vec<(String, String, String)>,
+}
+
+/// Whether this is the checksum of a public file that allows no commercial model.
+pub fn is_for_research(sha256: &str) -> bool {
+    static KNOWN: LazyLock<Catalogue> = LazyLock::new(|| Catalogue::load(None).expect("the built-in list is valid"));
+    KNOWN.sets.values().filter(|set| !set.open).flat_map(|set| &set.files).any(|(.., known)| known == sha256)
 }
 
 impl Catalogue {
@@ -115,5 +125,17 @@ impl Set {
         let mut unpacked = Vec::new();
         zip::ZipArchive::new(Cursor::new(bytes))?.by_name(member)?.take(LARGEST_FILE).read_to_end(&mut unpacked)?;
         Ok(unpacked)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn research_files_are_known_by_their_checksums() {
+        let sets = Catalogue::load(None).unwrap().sets;
+        let research = sets.iter().filter(|(_, set)| set.files.iter().any(|(.., sha256)| is_for_research(sha256)));
+        assert_eq!(Vec::from_iter(research.map(|(name, _)| name)), ["m-absa", "semeval2014", "semeval2016", "xabsa"]);
     }
 }

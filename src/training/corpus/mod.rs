@@ -1,6 +1,7 @@
 //! Labelled data: getting, reading and writing it, keeping held-out sentences apart, and making more of it.
 
 pub mod augment;
+pub mod bundled;
 pub mod detached;
 mod edit;
 mod example;

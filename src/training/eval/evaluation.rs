@@ -33,7 +33,10 @@ impl Evaluation<'_> {
     pub fn run(&self) -> Result<Summary> {
         files::ensure_apart("--report", self.report, self.files)?;
         let examples = corpus::read_all(self.files)?;
-        let other = self.against.map(|folder| Bundle::open((folder != "bundled").then_some(folder))).transpose()?;
+        let open = |folder: &Path| {
+            if folder == "bundled" { Bundle::builtin(self.model.builtin) } else { Bundle::open(folder) }
+        };
+        let other = self.against.map(open).transpose()?;
         let engines = Engines::start(self.model, chosen_bundle)?;
         let judged = evaluate(&engines.router(Lane::Evaluation), &examples)?;
         engines.log_discards();

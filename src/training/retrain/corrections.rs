@@ -1,9 +1,11 @@
 //! Users' corrections, from files, then from a topic, then from the page. The latest for a review wins.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use aspectd_core::checksum;
 use aspectd_formats::utf8;
 use aspectd_kafka::{Record, StreamSettings, scan};
 use serde::Serialize;
@@ -20,6 +22,9 @@ pub struct Corrections {
     /// What each Kafka key last corrected, since a tombstone has only the key.
     #[serde(skip)]
     reviews_by_key: HashMap<Vec<u8>, Vec<u8>>,
+    /// A file of them is a public set that allows no commercial model.
+    #[serde(skip)]
+    pub has_research_data: bool,
     superseded: usize,
     withdrawn: usize,
     unreadable: usize,
@@ -30,6 +35,10 @@ impl Corrections {
     pub fn gather(settings: &RetrainSettings, stream: &StreamSettings, stored: &[String]) -> Result<Self> {
         let mut corrections = Self::default();
         let files = corpus::find(Path::new(""), &absolute(&settings.corrections_files)?)?;
+        for file in &files {
+            let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+            corrections.has_research_data |= corpus::fetch::is_for_research(&checksum(bytes));
+        }
         corpus::read_all(&files)?.into_iter().for_each(|example| corrections.add(None, example));
         if let Some(topic) = &settings.corrections_topic {
             let mut records = Vec::new();

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::gate;
 use super::inputs::Inputs;
-use super::plan::Plan;
+use super::plan::Plans;
 use super::trial::{Best, Trial};
 use crate::settings::{Approval, RetrainSettings};
 use crate::train::{Folders, Training, following};
@@ -52,9 +52,12 @@ impl Cycle<'_> {
 
     fn attempt(&self) -> Result<Ended> {
         let last_fingerprint = self.registry.cycles()?.fingerprint;
+        let plans = Plans::new(self.settings, self.training.settings)?;
+        let catalogue = self.registry.catalogue()?;
+        let live = self.registry.bundle(&catalogue, catalogue.live())?;
         tracing::info!("gathering the data");
         let inputs = Inputs::gather(
-            Plan::new(self.settings, self.training.settings)?,
+            plans.for_model(&live.manifest).clone(),
             self.settings,
             self.stream,
             self.stored_corrections,
@@ -66,8 +69,6 @@ impl Cycle<'_> {
         if !self.is_forced && last_fingerprint.as_ref() == Some(&inputs.fingerprint) {
             return skipped("nothing has changed since the last candidate");
         }
-        let catalogue = self.registry.catalogue()?;
-        let live = self.registry.bundle(&catalogue, catalogue.live())?;
         let fitted = inputs.recipe.uses_live_model().then(|| following(&inputs.recipe, &live.manifest)).transpose()?;
         if !fitted.as_ref().unwrap_or(&inputs.recipe).has_data_for_every_stage() {
             return skipped("a stage has no data");
@@ -102,7 +103,7 @@ impl Cycle<'_> {
         work: &Path,
     ) -> Result<Bundle> {
         let finished = work.join(format!("candidate-{}", &checksum(&live.manifest.version)[..12]));
-        if let Ok(candidate) = Bundle::open(Some(&finished)).and_then(|found| found.verify().map(|()| found))
+        if let Ok(candidate) = Bundle::open(&finished).and_then(|found| found.verify().map(|()| found))
             && !self.is_forced
         {
             tracing::info!("the candidate is already trained");
@@ -118,7 +119,7 @@ impl Cycle<'_> {
         fs::write(folders.out.join(bundle::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")?;
         let _ = fs::remove_dir_all(&finished);
         fs::rename(folders.out, &finished)?;
-        Bundle::open(Some(&finished))
+        Bundle::open(&finished)
     }
 
     /// Versions that someone published or forced are theirs to prune, and the best ones are the next gate's measure.
@@ -154,7 +155,8 @@ impl Cycle<'_> {
         let (dev, test) = (trial.compare(&recipe.dev, sets)?, trial.compare(&recipe.test, sets)?);
         let slowdown = trial.slowdown(&sets[&recipe.dev[0]].examples)?;
         let earlier = catalogue.forerunners().map(|version| self.registry.bundle(catalogue, Some(version)));
-        let (began_with, bundled) = (self.bundled_forerunner(catalogue, live)?, Bundle::open(None)?);
+        let (began_with, bundled) =
+            (self.bundled_forerunner(catalogue, live)?, Bundle::builtin(self.training.model.builtin)?);
         let has_served = catalogue.live().is_some() && began_with.as_ref() == Some(&bundled.manifest.version);
         let best = trial.best(earlier.chain(has_served.then_some(Ok(bundled))), &dev, sets)?;
         let mut objections = gate::objections(&dev, slowdown, settings);

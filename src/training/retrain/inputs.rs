@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use aspectd_core::checksum;
+use aspectd_inference::manifest::{DataRecord, Terms};
 use aspectd_kafka::StreamSettings;
 use serde_json::json;
 
@@ -45,8 +46,11 @@ impl Inputs {
             // Categories teach nothing, so they are no reason for a new cycle.
             let plain = |example: &Example| Example { categories: Default::default(), ..example.clone() };
             examples.iter().try_for_each(|example| corpus::write_line(&plain(example), &mut lines))?;
-            let set =
+            let mut set =
                 DataSet::new(&recipe, name, examples.clone(), checksum(lines), |example| hold_out.overlaps(example));
+            if fresh == Fresh::Corrections && corrections.has_research_data {
+                set.record.terms = Some(Terms::Research);
+            }
             tracing::info!(data = name, examples = set.record.examples, held_out = set.record.held_out, "gathered");
             sets.insert(name.clone(), set);
         }
@@ -87,7 +91,8 @@ fn fingerprint(recipe: &Recipe, sets: &DataSets, settings: &RetrainSettings) -> 
     for name in std::mem::take(&mut recipe.test) {
         recipe.data.remove(&name);
     }
-    recipe.data.values_mut().for_each(|data| data.files.clear());
-    let data: Vec<_> = recipe.data.keys().filter(|name| teaches(name)).map(|name| &sets[name].record).collect();
+    recipe.data.values_mut().for_each(|data| (data.files, data.terms) = Default::default());
+    let content = |name: &String| DataRecord { terms: None, ..sets[name].record.clone() };
+    let data: Vec<_> = recipe.data.keys().filter(|name| teaches(name)).map(content).collect();
     checksum(json!([recipe, data, settings.tolerance, settings.max_slowdown]).to_string())
 }

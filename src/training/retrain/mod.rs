@@ -11,5 +11,5 @@ mod trial;
 mod uncertain;
 
 pub use cycle::Cycle;
-pub use plan::Plan;
+pub use plan::Plans;
 pub use uncertain::Picking;

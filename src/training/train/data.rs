@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use aspectd_core::checksum;
 use aspectd_formats::InputSettings;
-use aspectd_inference::manifest::DataRecord;
+use aspectd_inference::manifest::{DataRecord, Terms};
 
 use super::recipe::Recipe;
-use crate::corpus::{self, Example, HoldOut};
+use crate::corpus::{self, Example, HoldOut, fetch};
 
 pub struct DataSet {
     pub examples: Vec<Example>,
@@ -69,7 +69,11 @@ fn read(
 ) -> Result<DataSet> {
     let data = &recipe.data[name];
     let mut examples = Vec::new();
-    let mut checksums = String::new();
+    let mut checksums = Vec::new();
+    for file in data.bundled.iter().flat_map(|part| part.files()) {
+        examples.extend(corpus::bundled::read(file)?);
+        checksums.push(checksum(file));
+    }
     // A retraining recipe's held-out sets include the user's own, which are whole reviews.
     let mut has_whole_reviews = recipe.data.values().any(|data| data.from.is_some());
     for file in corpus::find(if data.beside_recipe { &recipe.folder } else { root }, &data.files)? {
@@ -80,11 +84,11 @@ fn read(
             }
             _ => examples.extend(corpus::read(&file)?),
         }
-        checksums += &checksum(fs::read(&file)?);
+        checksums.push(checksum(fs::read(&file)?));
     }
     if let Some(labels) = data.labels.as_ref().map(|labels| recipe.folder.join(labels)) {
         examples = corpus::detached::labelled(&examples, &labels)?;
-        checksums += &checksum(fs::read(labels)?);
+        checksums.push(checksum(fs::read(labels)?));
     }
     if !data.also_in.is_empty() {
         let wanted = sentences_of(root, &data.also_in)?;
@@ -92,7 +96,10 @@ fn read(
     }
     let is_held_out =
         |example: &Example| hold_out.contains(example) || (has_whole_reviews && hold_out.overlaps(example));
-    let set = DataSet::new(recipe, name, examples, checksum(checksums), is_held_out);
+    let mut set = DataSet::new(recipe, name, examples, checksum(checksums.concat()), is_held_out);
+    if checksums.iter().any(|file| fetch::is_for_research(file)) {
+        set.record.terms = Some(Terms::Research);
+    }
     ensure!(!set.examples.is_empty(), "data.{name} has no examples left, with {} held out", set.record.held_out);
     Ok(set)
 }
@@ -129,7 +136,8 @@ impl DataSet {
             random.shuffle(&mut examples);
             examples.truncate(count);
         }
-        let record = DataRecord { examples: examples.len(), held_out, sha256 };
+        let terms = data.terms.or(data.from.map(|_| Terms::Own)).or(data.bundled.map(|_| Terms::Open));
+        let record = DataRecord { examples: examples.len(), held_out, sha256, terms };
         Self { examples, record, is_labelled: data.is_labelled() }
     }
 }

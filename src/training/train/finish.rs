@@ -8,7 +8,7 @@ use anyhow::Result;
 use aspectd_core::checksum;
 use aspectd_inference::bundle::{GOLDEN, MANIFEST};
 use aspectd_inference::engine::{Engine, Lane};
-use aspectd_inference::manifest::{DevScore, FORMAT, LINKS, Manifest, OPINIONS};
+use aspectd_inference::manifest::{DevScore, FORMAT, LINKS, Manifest, OPINIONS, Terms};
 use aspectd_inference::runtime::{Graphs, Place, Profile, Runtime};
 use aspectd_inference::tags::TAG_COUNT;
 use aspectd_inference::{Bundle, Constraint, Decoding, Device, Kind, ModelSettings, golden, kinds};
@@ -32,6 +32,7 @@ pub struct Shape {
 pub fn finish(
     recipe: &Recipe,
     sets: &BTreeMap<String, DataSet>,
+    terms: Option<Terms>,
     shape: Shape,
     live: Option<&Bundle>,
     folder: &Path,
@@ -41,6 +42,7 @@ pub fn finish(
         format: FORMAT.to_owned(),
         version: String::new(),
         kind: recipe.kind,
+        terms,
         labels: recipe.kind.labels(),
         outputs: [(OPINIONS, TAG_COUNT), (LINKS, shape.links)]
             .into_iter()

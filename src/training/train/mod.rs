@@ -6,6 +6,7 @@ mod following;
 mod recipe;
 mod run;
 mod stages;
+pub mod terms;
 mod trainer;
 mod tuning;
 mod vocabulary;

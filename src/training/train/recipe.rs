@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use aspectd_core::text::Windowing;
 use aspectd_formats::encoding::read_text;
 use aspectd_inference::Kind;
+use aspectd_inference::manifest::Terms;
 use aspectd_system::UsageError;
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::augment::Augmentation;
+use crate::corpus::bundled::Part;
 
 const SCHEMA: &str = "aspectd.recipe/1";
 /// In place of an earlier stage, this names the model that serves.
@@ -28,6 +30,12 @@ pub struct Recipe {
     /// The pretrained model of the tokenizer, and of every stage that names no other. A recipe
     /// that uses the live model has that model's tokenizer.
     pub encoder: Option<String>,
+    /// With `open`, every source must allow a commercial model. By default, as the live model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
+    /// Of every pretrained model that the recipe names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoder_terms: Option<Terms>,
     /// Stands for `{target}` in file patterns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
@@ -76,6 +84,11 @@ pub struct Vocabulary {
 pub struct Data {
     #[serde(default)]
     pub files: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
+    /// In place of files, a part of the project's corpus that is in the binary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundled: Option<Part>,
     /// The files are found from the recipe's folder, and not from the data folder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub beside_recipe: bool,
@@ -230,6 +243,7 @@ impl Recipe {
         ensure!((16..=510).contains(&self.window_tokens), "window_tokens must be from 16 to 510");
         ensure!(!self.stages.is_empty(), "there is no [[stage]]");
         ensure!(!self.dev.is_empty(), "dev names no data");
+        ensure!(self.terms != Some(Terms::Own), "a model's terms are open or research");
         for name in self.data.keys().chain([&self.name]).chain(self.stages.iter().map(|stage| &stage.name)) {
             let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
             ensure!(is_plain && !name.is_empty(), "the name {name:?} must be made of letters, digits, - and _");
@@ -244,7 +258,11 @@ impl Recipe {
         }
         for (name, data) in &self.data {
             ensure!(!(self.dev.contains(name) && self.test.contains(name)), "data.{name} is both dev and test");
-            ensure!(data.files.is_empty() == data.from.is_some(), "data.{name} needs either files or from");
+            let origins = [!data.files.is_empty(), data.from.is_some(), data.bundled.is_some()];
+            ensure!(
+                origins.iter().filter(|&&is_given| is_given).count() == 1,
+                "data.{name} needs either files, from or bundled"
+            );
             ensure!(data.from.is_none() || !self.is_held_out(name), "data.{name} is held out, so it needs files");
         }
         if self.uses_live_model() {

@@ -20,7 +20,7 @@ use super::following::following;
 use super::recipe::Recipe;
 use super::stages::Stages;
 use super::trainer::Trainer;
-use super::{finish, vocabulary, windows};
+use super::{finish, terms, vocabulary, windows};
 use crate::settings::TrainSettings;
 
 pub struct Folders {
@@ -52,6 +52,7 @@ impl Training<'_> {
         // Whatever can fail without training fails now, not hours from now.
         let recipe = &live.map_or_else(|| Ok(recipe.clone()), |live| following(recipe, &live.manifest))?;
         ensure!(recipe.has_data_for_every_stage(), "a stage has no labelled data, and only a tagger can teach");
+        let terms = terms::of_model(recipe, sets, live.map(|live| &live.manifest))?;
         prepare_out(&folders.out)?;
         Runtime::load(self.model)?;
 
@@ -97,7 +98,7 @@ impl Training<'_> {
         fs::copy(tokenizer_file, draft.path().join(bundle::TOKENIZER))?;
         let shape =
             serde_json::from_slice(&fs::read(weights.join("shape.json"))?).context("the trainer recorded no shape")?;
-        let manifest = finish::finish(recipe, sets, shape, live, draft.path(), self.model)?;
+        let manifest = finish::finish(recipe, sets, terms, shape, live, draft.path(), self.model)?;
         // The manifest goes last, so a folder that was cut short fails its checksums or has none.
         for name in manifest.files.keys().map(String::as_str).chain([bundle::MANIFEST]) {
             fs::copy(draft.path().join(name), folders.out.join(name))
@@ -111,7 +112,7 @@ fn prepare_out(out: &Path) -> Result<()> {
     fs::create_dir_all(out)
         .and_then(|()| tempfile::tempfile_in(out))
         .with_context(|| format!("cannot write to {}", out.display()))?;
-    let is_ours = !out.join(bundle::MANIFEST).exists() || Bundle::open(Some(out)).is_ok();
+    let is_ours = !out.join(bundle::MANIFEST).exists() || Bundle::open(out).is_ok();
     ensure!(is_ours, "{} holds a manifest.json that is not a bundle's; give --out another folder", out.display());
     Ok(())
 }

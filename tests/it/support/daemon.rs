@@ -17,10 +17,13 @@ impl Daemon {
         Self::of("run", topics, settings)
     }
 
+    /// Flags may follow the command, after spaces.
     pub fn of(command: &str, topics: &Topics, settings: &[&str]) -> Self {
+        let mut words = command.split(' ');
         let (port, log) = (free_port(), NamedTempFile::new().unwrap());
         let child = topics
-            .command(command, settings)
+            .command(words.next().unwrap(), settings)
+            .args(words)
             .args(["--listen", &format!("127.0.0.1:{port}")])
             .env("CUDA_VISIBLE_DEVICES", "")
             .stderr(log.reopen().unwrap())

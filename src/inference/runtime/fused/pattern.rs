@@ -148,7 +148,7 @@ mod tests {
     use crate::runtime::onnx::Model;
 
     fn graph(name: &str) -> Graph {
-        Model::decode(&*Bundle::open(None).unwrap().read(name).unwrap()).unwrap().graph
+        Model::decode(&*Bundle::builtin(crate::Builtin::Default).unwrap().read(name).unwrap()).unwrap().graph
     }
 
     #[test]
