@@ -265,7 +265,7 @@ fn a_correction_shows_at_once_reaches_retraining_and_goes_with_its_review() {
 #[test]
 fn a_rising_complaint_is_a_metric_with_no_words_of_a_review_and_a_public_page_takes_no_correction() {
     let topics = Topics::new(Broker::shared(), 1);
-    let said = |id: usize| match id >= 300 && id % 4 == 0 {
+    let said = |id: usize| match id >= 300 && id.is_multiple_of(4) {
         true => vec!["-The [room] was {damp}.", "-[Zdenka] was {rude}."],
         false => vec!["+A {great} [location]."],
     };
