@@ -5,13 +5,15 @@ use crate::isa::Isa;
 impl Isa {
     /// The fastest one whose products come out exactly right here.
     pub fn best() -> Option<Self> {
-        Self::detected().into_iter().find(|isa| isa.multiplier.is_exact(15, 131, 1))
+        Self::detected().into_iter().find(|isa| isa.multiplier.is_exact(31, 131, 1))
     }
 
     pub(crate) fn detected() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
         return crate::x86::detected();
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        return crate::arm::detected();
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         Vec::new()
     }
 }

@@ -8,8 +8,10 @@ use crate::product::Multiplier;
 pub struct Isa {
     pub(crate) name: &'static str,
     pub(crate) multiplier: Multiplier,
-    pub(crate) forward: unsafe fn(&Layer, Multiplier, &mut [f32], &[usize], &mut Buffers),
+    pub(crate) forward: Forward,
 }
+
+pub(crate) type Forward = unsafe fn(&Layer, Multiplier, &mut [f32], &[usize], &mut Buffers);
 
 impl Isa {
     pub fn name(self) -> &'static str {

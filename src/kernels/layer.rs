@@ -158,7 +158,6 @@ mod tests {
     use crate::linear::{Quantiser, Weights};
 
     #[test]
-    #[cfg_attr(not(target_arch = "x86_64"), ignore = "the kernels are for x86")]
     fn every_instruction_set_gives_the_same_bits_whatever_the_batch() {
         let (mut random, width) = (fastrand::Rng::with_seed(1), 128);
         let linears =
@@ -185,5 +184,9 @@ mod tests {
             isa.forward(&layer, &mut together, &lengths, &mut Buffers::default());
             assert!(together == alone && together != input, "{}", isa.name());
         }
+        // This test runs on both x86 and Arm, so one number holds each to the other's bits.
+        let hash =
+            alone.iter().fold(0_u64, |hash, value| (hash ^ u64::from(value.to_bits())).wrapping_mul(0x100_0000_01b3));
+        assert_eq!(hash, 11_308_555_061_001_077_304);
     }
 }

@@ -1,4 +1,4 @@
-//! The layers of an int8 BERT encoder, fused for x86 CPUs. Windows lie end to end with no padding,
+//! The layers of an int8 BERT encoder, fused for x86 and Arm CPUs. Windows lie end to end with no padding,
 //! and a token's result depends on its own window alone.
 //!
 //! This is a crate apart so that it is optimised in every build, and holds the unsafe SIMD code.
@@ -8,6 +8,8 @@
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
 mod aligned;
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod attention;
 mod detect;
 mod isa;
@@ -15,7 +17,6 @@ mod layer;
 mod linear;
 mod math;
 mod product;
-mod tiles;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

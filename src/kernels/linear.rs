@@ -47,7 +47,10 @@ pub(crate) struct Panel {
     pub lines: Vec<Line<[[i8; 4]; STRIP]>>,
     /// What `zero` takes from each column.
     pub starts: Line<Sums>,
-    /// The same by strip, then by block, for each half of a quad, modulo 2^16.
+    /// The same for levels from which 128 has been taken.
+    #[cfg_attr(not(target_arch = "aarch64"), allow(dead_code))]
+    pub signed_starts: Line<Sums>,
+    /// `starts` by strip, then by block, for each half of a quad, modulo 2^16.
     pub short_starts: Vec<Line<[[i16; 2]; STRIP]>>,
     scales: Line<[f32; PANEL]>,
     bias: Line<[f32; PANEL]>,
@@ -107,6 +110,7 @@ impl Linear {
             place,
             lines: Vec::with_capacity(self.inputs() * PANEL / (4 * STRIP)),
             starts: Line([0; PANEL]),
+            signed_starts: Line([0; PANEL]),
             short_starts: Vec::new(),
             scales: Line(std::array::from_fn(|column| part.scales[first + column])),
             bias: Line(std::array::from_fn(|column| part.bias[first + column])),
@@ -119,6 +123,7 @@ impl Linear {
                     for input in 0..4 {
                         for (column, &weight) in quad[input * outputs + first + strip..][..STRIP].iter().enumerate() {
                             line[column][input] = weight;
+                            panel.signed_starts.0[strip + column] += (128 - zero) * i32::from(weight);
                             totals[input / 2][column] -= zero * i32::from(weight);
                             squares[input / 2][column] += u32::from(weight.unsigned_abs()).pow(2);
                         }
@@ -139,6 +144,11 @@ impl Linear {
 }
 
 impl Panel {
+    #[inline(always)]
+    pub fn inputs(&self) -> usize {
+        self.lines.len() * 4 * STRIP / PANEL
+    }
+
     #[inline(always)]
     pub fn outputs(&self, sums: &Sums) -> [f32; PANEL] {
         let mut outputs = [0.0; PANEL];

@@ -9,7 +9,9 @@ use crate::linear::{BLOCK, Linear, PANEL, Panel, Quantiser, Sums, Weights};
 /// Takes a panel and the next. The first must be the linear layer's, and the levels a row of its
 /// inputs for each of the sums. One is made only for instructions that this CPU has.
 #[derive(Clone, Copy)]
-pub struct Multiplier(pub unsafe fn(&Linear, [&Panel; 2], &[u8], &mut Product));
+pub struct Multiplier(pub Multiply);
+
+pub type Multiply = unsafe fn(&Linear, [&Panel; 2], &[u8], &mut Product);
 
 #[derive(Default)]
 pub struct Product {
@@ -83,9 +85,10 @@ mod tests {
     use crate::Isa;
 
     #[test]
-    #[cfg_attr(not(target_arch = "x86_64"), ignore = "the kernels are for x86")]
     fn every_product_that_this_cpu_has_is_exact_on_both_sides_of_the_16_bit_limit() {
-        assert!(Isa::best().is_some(), "these tests need AVX2");
+        let best = Isa::best().expect("these tests need AVX2, or Arm's dot products");
+        // An emulated CPU is there to test one set, and must not quietly lack it.
+        assert_eq!(std::env::var("ASPECTD_TEST_KERNELS").as_deref().unwrap_or(best.name), best.name);
         for isa in Isa::detected() {
             for (seed, rows) in (1..).zip((1..14).chain([200])) {
                 for zero in [0, 9, 128, 255] {

@@ -4,7 +4,7 @@ use crate::aligned::Line;
 use crate::linear::{PANEL, Panel, STRIP, Sums};
 
 /// The quads in one turn of the inner loop, which share its address arithmetic.
-const QUADS: usize = 4;
+pub const QUADS: usize = 4;
 
 /// A vector of 32-bit lanes. Every method needs the CPU to have the vector's instructions.
 pub trait Vector: Copy {
@@ -30,7 +30,7 @@ pub unsafe fn multiply<V: Vector, const ROWS: usize, const VECTORS: usize>(
     levels: &[u8],
     sums: &mut [Sums],
 ) {
-    let inputs = panel.lines.len() * 4 * STRIP / PANEL;
+    let inputs = panel.inputs();
     let mut strips = next.lines.chunks(inputs / 4);
     let mut ahead = || strips.next().unwrap_or(&panel.lines).as_ptr().cast();
     for column in (0..PANEL).step_by(VECTORS * V::LANES) {
@@ -100,13 +100,9 @@ pub unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
 }
 
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn prefetch(line: *const Line<u8>) {
+pub fn prefetch(line: *const Line<u8>) {
     // SAFETY: a prefetch cannot fault, whatever its address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.cast());
-    }
+    unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.cast()) }
 }
 
 #[cfg(test)]
