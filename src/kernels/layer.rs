@@ -187,6 +187,6 @@ mod tests {
         // This test runs on both x86 and Arm, so one number holds each to the other's bits.
         let hash =
             alone.iter().fold(0_u64, |hash, value| (hash ^ u64::from(value.to_bits())).wrapping_mul(0x100_0000_01b3));
-        assert_eq!(hash, 11_308_555_061_001_077_304);
+        assert_eq!(hash, 12_885_967_888_746_965_241);
     }
 }

@@ -1,7 +1,7 @@
 //! Floating-point steps, written so that the compiler vectorises them. Sums go through a fixed
 //! number of lanes, so every instruction set gives the same bits.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{LN_2, LOG2_E};
 
 pub const LANES: usize = 16;
 pub type Lanes = [f32; LANES];
@@ -85,15 +85,17 @@ pub fn exp(x: f32) -> f32 {
     f32::from_bits(taylor.to_bits().wrapping_add(rounded.to_bits() << 23))
 }
 
-/// With erf by formula 7.1.28 of Abramowitz and Stegun's handbook.
+/// The normal distribution's tail is taken as the eighth power of a polynomial. That was fitted for
+/// the least worst error in the result, which is far below a step of the rounding that follows.
 #[inline(always)]
 pub fn gelu(x: f32) -> f32 {
-    let coefficients = [4.30638e-5, 2.765672e-4, 1.520143e-4, 9.270527e-3, 4.228201e-2, 7.052308e-2, 1.0];
-    let mut power = polynomial(coefficients, x.abs() * FRAC_1_SQRT_2);
-    for _ in 0..4 {
-        power *= power;
+    const FARTHEST: f32 = 4.6;
+    let far = if x.abs() < FARTHEST { x.abs() } else { FARTHEST };
+    let mut tail = polynomial([5.209_984e-4, 2.628_067e-3, -3.596_007e-2, -8.951_004e-2, 0.916_721_4], far);
+    for _ in 0..3 {
+        tail *= tail;
     }
-    at_least(x, 0.0) - 0.5 * x.abs() / power
+    tail.mul_add(-far, at_least(x, 0.0))
 }
 
 #[cfg(test)]
@@ -110,10 +112,12 @@ mod tests {
 
     #[test]
     fn gelu_is_x_times_the_normal_distribution() {
-        for (x, probability) in
-            [(-300.0, 0.0), (-3.0, 0.001_349_9), (-0.5, 0.308_537_5), (1.0, 0.841_344_7), (300.0, 1.0)]
-        {
-            assert!((gelu(x) - x * probability).abs() < 1e-5, "{x}");
+        let density = |x: f64| (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt();
+        let mut probability = 0.0;
+        for x in (-8000..8000).map(|step| f64::from(step) / 1000.0) {
+            probability += density(x - 0.0005) / 1000.0;
+            assert!((f64::from(gelu(x as f32)) - x * probability).abs() < 6e-5, "{x}");
         }
+        assert!(gelu(-300.0).abs() < 6e-5 && (gelu(300.0) - 300.0).abs() < 1e-4);
     }
 }

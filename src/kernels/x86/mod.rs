@@ -64,7 +64,7 @@ unsafe fn multiply_avx512(linear: &Linear, panels: [&Panel; 2], levels: &[u8], p
 #[target_feature(enable = "avx2")]
 unsafe fn multiply_avx2(linear: &Linear, panels: [&Panel; 2], levels: &[u8], product: &mut Product) {
     // SAFETY: as `Isa::multiply` asks.
-    unsafe { multiply_short::<Avx2, 4, 2>(linear, panels, levels, product) }
+    unsafe { multiply_short::<Avx2, 6, 2>(linear, panels, levels, product) }
 }
 
 /// # Safety

@@ -6,10 +6,16 @@ use super::tiles::{self, Vector};
 use crate::aligned::Line;
 use crate::linear::{BLOCK, PANEL, Panel, STRIP, Sums};
 
+/// The quads in one turn of the inner loop.
+const QUADS: usize = 2;
+
 /// A vector whose lanes are also two 16-bit sums each.
 pub trait Pairs: Vector {
-    /// Adds to each half of a lane the products of its two levels and its two weights, modulo 2^16.
-    unsafe fn add_pairs(self, levels: Self, weights: Self) -> Self;
+    /// In each half of a lane, the products of its two levels and its two weights.
+    unsafe fn pairs(levels: Self, weights: Self) -> Self;
+
+    /// Half by half, modulo 2^16.
+    unsafe fn add_pairs(self, pairs: Self) -> Self;
 
     /// Adds to each lane both halves of that lane of `pairs`.
     unsafe fn add_widened(self, pairs: Self) -> Self;
@@ -75,9 +81,9 @@ unsafe fn tile<V: Pairs, const ROWS: usize, const VECTORS: usize>(
                 *start = V::load(place(panel.short_starts.as_ptr().cast(), inputs / BLOCK, block, vector));
             }
             let mut totals = [starts; ROWS];
-            for step in 0..BLOCK / (4 * tiles::QUADS) {
-                for within in 0..tiles::QUADS {
-                    let quad = block * BLOCK / 4 + step * tiles::QUADS + within;
+            for step in 0..BLOCK / (4 * QUADS) {
+                for within in 0..QUADS {
+                    let quad = block * BLOCK / 4 + step * QUADS + within;
                     tiles::prefetch(ahead.wrapping_add(quad));
                     let mut weights = [V::splat(0); VECTORS];
                     for (vector, weights) in weights.iter_mut().enumerate() {
@@ -85,8 +91,10 @@ unsafe fn tile<V: Pairs, const ROWS: usize, const VECTORS: usize>(
                     }
                     for (row, totals) in totals.iter_mut().enumerate() {
                         let levels = V::splat(levels.add(row * inputs + 4 * quad).cast::<i32>().read_unaligned());
-                        for vector in 0..VECTORS {
-                            totals[vector] = totals[vector].add_pairs(levels, weights[vector]);
+                        for vector in (0..VECTORS).step_by(2) {
+                            let pairs = [V::pairs(levels, weights[vector]), V::pairs(levels, weights[vector + 1])];
+                            totals[vector] = totals[vector].add_pairs(pairs[0]);
+                            totals[vector + 1] = totals[vector + 1].add_pairs(pairs[1]);
                         }
                     }
                 }
@@ -107,13 +115,18 @@ mod tests {
     use super::*;
 
     impl<const N: usize> Pairs for [i32; N] {
-        unsafe fn add_pairs(self, levels: Self, weights: Self) -> Self {
+        unsafe fn pairs(levels: Self, weights: Self) -> Self {
             std::array::from_fn(|lane| {
                 let (levels, weights) = (levels[lane].to_le_bytes(), weights[lane].to_le_bytes());
                 let product = |at: usize| i32::from(levels[at]) * i32::from(weights[at] as i8);
-                let [low, high] = [0, 2].map(|at| ((self[lane] >> (8 * at)) as i16, product(at) + product(at + 1)));
-                i32::from(low.0.wrapping_add(low.1 as i16) as u16) | i32::from(high.0.wrapping_add(high.1 as i16)) << 16
+                (product(0) + product(1)) & 0xffff | (product(2) + product(3)) << 16
             })
+        }
+
+        unsafe fn add_pairs(self, pairs: Self) -> Self {
+            let half =
+                |lane: usize, shift: u32| ((self[lane] >> shift).wrapping_add(pairs[lane] >> shift) & 0xffff) << shift;
+            std::array::from_fn(|lane| half(lane, 0) | half(lane, 16))
         }
 
         unsafe fn add_widened(self, pairs: Self) -> Self {

@@ -4,7 +4,7 @@ use crate::aligned::Line;
 use crate::linear::{PANEL, Panel, STRIP, Sums};
 
 /// The quads in one turn of the inner loop, which share its address arithmetic.
-pub const QUADS: usize = 4;
+const QUADS: usize = 4;
 
 /// A vector of 32-bit lanes. Every method needs the CPU to have the vector's instructions.
 pub trait Vector: Copy {

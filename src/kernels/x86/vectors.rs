@@ -45,13 +45,26 @@ macro_rules! pairs {
         mod $module {
             use super::*;
 
+            /// This is no instruction. It keeps the compiler from regrouping the sums, which would spill
+            /// them, and from reordering the steps, which leaves a port of AMD's idle.
             #[inline]
             #[target_feature(enable = $feature)]
-            pub fn add_pairs(sums: $inner, levels: $inner, weights: $inner) -> $inner {
-                let mut sums = $add16(sums, $multiply(levels, weights));
-                // SAFETY: this is no instruction. It keeps the compiler from regrouping the sums, which would spill them.
-                unsafe { asm!("/* {} */", inout($register) sums, options(pure, nomem, nostack, preserves_flags)) };
-                sums
+            fn pinned(mut vector: $inner) -> $inner {
+                // SAFETY: it does nothing.
+                unsafe { asm!("/* {} */", inout($register) vector, options(nomem, nostack, preserves_flags)) };
+                vector
+            }
+
+            #[inline]
+            #[target_feature(enable = $feature)]
+            pub fn pairs(levels: $inner, weights: $inner) -> $inner {
+                pinned($multiply(levels, weights))
+            }
+
+            #[inline]
+            #[target_feature(enable = $feature)]
+            pub fn add_pairs(sums: $inner, pairs: $inner) -> $inner {
+                pinned($add16(sums, pairs))
             }
 
             #[inline]
@@ -72,8 +85,13 @@ macro_rules! pairs {
         // SAFETY, of each method: the trait leaves the instructions to the caller.
         impl Pairs for $name {
             #[inline(always)]
-            unsafe fn add_pairs(self, levels: Self, weights: Self) -> Self {
-                Self(unsafe { $module::add_pairs(self.0, levels.0, weights.0) })
+            unsafe fn pairs(levels: Self, weights: Self) -> Self {
+                Self(unsafe { $module::pairs(levels.0, weights.0) })
+            }
+
+            #[inline(always)]
+            unsafe fn add_pairs(self, pairs: Self) -> Self {
+                Self(unsafe { $module::add_pairs(self.0, pairs.0) })
             }
 
             #[inline(always)]
