@@ -9,13 +9,14 @@ use aspectd_core::review::{Analysis, EventShape, Findings, Origin, Review, Revie
 use aspectd_core::text::{Passage, language};
 use aspectd_formats::Mapping;
 use aspectd_formats::wire::Encoder;
-use aspectd_inference::kinds::embeddings::Embeddings;
+use aspectd_inference::embeddings::Embeddings;
 use aspectd_inference::model::{Input, Model, Output, Session};
 use aspectd_inference::runtime::{Graphs, Place, Profile, Runtime};
 use aspectd_inference::{Bundle, Device, bundle, kinds};
 use criterion::{Criterion, Throughput};
 
-const GPU_BATCH_TOKENS: usize = 16384;
+/// A CPU's. A GPU looks its words up itself.
+const BATCH_TOKENS: usize = 256;
 
 /// A review as each stage leaves it.
 struct Case {
@@ -53,12 +54,12 @@ type Stage<'a> = (&'a str, &'a dyn Fn(&Case));
 fn main() -> Result<()> {
     let (settings, bundle) = (aspectd::settings::load(None)?, Bundle::builtin(aspectd_inference::Builtin::Default)?);
     let (model, graphs) =
-        (kinds::load(&bundle, Default::default())?, Graphs::read(&bundle, Profile::of(Device::Cpu), true)?);
+        (kinds::load(&bundle, Default::default())?, Graphs::read(&bundle, Profile::of(Device::Cpu), &settings.model)?);
     let mut session = model.network.open(&Runtime::load(&settings.model)?, &graphs, &Place::cpu())?;
     let (mapping, encoder, width) = (Mapping(settings.input), Encoder::json(&settings.output), model.manifest.width);
-    let embeddings = Embeddings::new(bundle.read(bundle::WORDS)?, model.tokenizer.vocabulary_size(), width)?;
+    let embeddings = Embeddings::new(bundle.read(bundle::WORDS)?, width)?;
     let cases = cases(&model, &mut *session, &mapping)?;
-    let batch = RefCell::new((vec![0.0; GPU_BATCH_TOKENS * width], 0));
+    let batch = RefCell::new((vec![0.0; BATCH_TOKENS * width], 0));
 
     let stages: [Stage; 6] = [
         ("parse", &|case| drop(black_box(mapping.json(case.record.as_bytes())))),
@@ -67,7 +68,7 @@ fn main() -> Result<()> {
             let (vectors, filled) = &mut *batch.borrow_mut();
             for id in case.passages.iter().flat_map(|(passage, _)| inputs(&model, passage)).flat_map(|input| input.ids)
             {
-                if *filled == GPU_BATCH_TOKENS {
+                if *filled == BATCH_TOKENS {
                     vectors.fill(0.0);
                     *filled = 0;
                 }
@@ -86,12 +87,13 @@ fn main() -> Result<()> {
         }),
     ];
     let all = |case: &Case| stages.iter().for_each(|(_, stage)| stage(case));
+    let given = |case: &Case| stages.iter().filter(|(name, _)| *name != "language").for_each(|(_, stage)| stage(case));
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     let mut group = criterion.benchmark_group("stages");
     group.throughput(Throughput::Elements(
         cases.iter().flat_map(|case| &case.passages).map(|(passage, _)| passage.sentences.len() as u64).sum(),
     ));
-    for (name, stage) in stages.into_iter().chain([("all", &all as _)]) {
+    for (name, stage) in stages.into_iter().chain([("all", &all as _), ("all, with lang given", &given as _)]) {
         group.bench_function(name, |bencher| bencher.iter(|| cases.iter().for_each(stage)));
     }
     group.finish();

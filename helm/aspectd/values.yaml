@@ -151,6 +151,14 @@ keda:
   maxReplicas: 6
   # Waiting records for each replica: about 5 seconds of one-sentence reviews on two VNNI cores.
   lagThreshold: 5000
+  # With a Prometheus that scrapes the replicas, also keep their workers this busy on average.
+  # Latency rises with that share long before there is any lag.
+  utilisation:
+    prometheusUrl: ""
+    target: 0.5
+    # Added to the Prometheus trigger's metadata, or replacing its query.
+    metadata: {}
+    authenticationRef: {}
   # Each replica that leaves holds its partitions up, so they leave slowly.
   behavior:
     scaleUp:

@@ -84,7 +84,8 @@ impl Bench<'_> {
             }
         }
         let suggested = suggestion(&trials).unwrap_or(first);
-        let engine = Engine::start(self.bundle, &self.with((suggested.workers, suggested.batch_tokens)))?;
+        let engine =
+            Engine::start(self.bundle, &without_reuse(&self.with((suggested.workers, suggested.batch_tokens))))?;
         let latency = |&load: &f64| self.latency(&engine.intake(Lane::Main), load, suggested.reviews_per_second);
         let cores = suggested.workers.min(most_workers) as f64;
         Ok(Benchmark {
@@ -115,7 +116,7 @@ impl Bench<'_> {
     /// Keeps enough reviews in flight to fill every batch, as far as the daemon's limits would.
     fn trial(&self, settings: &ModelSettings) -> Result<(Engine, Trial)> {
         let meters = Meters::unexported()?;
-        let engine = Engine::start_metered(self.bundle, settings, &meters)?;
+        let engine = Engine::start_metered(self.bundle, &without_reuse(settings), &meters)?;
         let (intake, (done, outcomes)) = (engine.intake(Lane::Main), crossbeam_channel::unbounded());
         let most_bytes = (BYTES_PER_TOKEN * engine.appetite()).min(self.most_bytes);
         let (started, mut reviews, mut sent, mut finished) = (Instant::now(), 0, 0, 0);
@@ -168,6 +169,11 @@ impl Latency {
         let at = |per_cent: usize| times.get(times.len() * per_cent / 100).map(|time| time.as_secs_f64() * 1e3);
         Some(Self { load, reviews: times.len(), p50_ms: at(50)?, p99_ms: at(99)? })
     }
+}
+
+/// The same reviews are drawn again and again.
+fn without_reuse(settings: &ModelSettings) -> ModelSettings {
+    ModelSettings { reuse_repeats: false, ..settings.clone() }
 }
 
 /// The smallest settings that come close to the fastest.

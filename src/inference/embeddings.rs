@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 const BLOCK: usize = 32;
 /// An fp16 scale, then a byte for each value of the block's first half (low bits) and second half.
@@ -15,15 +16,28 @@ pub struct Embeddings {
 }
 
 impl Embeddings {
-    pub fn new(table: Cow<'static, [u8]>, rows: usize, width: usize) -> Result<Self> {
+    pub fn new(table: Cow<'static, [u8]>, width: usize) -> Result<Self> {
         ensure!(width > 0 && width.is_multiple_of(BLOCK), "the width {width} is not a multiple of {BLOCK}");
         let row_bytes = width / BLOCK * BLOCK_BYTES;
-        ensure!(
-            Some(table.len()) == rows.checked_mul(row_bytes),
-            "{} bytes are not {rows} rows of width {width}",
-            table.len()
-        );
+        ensure!(table.len().is_multiple_of(row_bytes), "{} bytes are not rows of width {width}", table.len());
         Ok(Self { table, row_bytes })
+    }
+
+    /// Every row, as little-endian fp16.
+    pub fn in_fp16(&self) -> Vec<u8> {
+        let width = self.row_bytes / BLOCK_BYTES * BLOCK;
+        let (mut vector, mut halves) = (vec![0.0; width], vec![f16::ZERO; width]);
+        let mut bytes = Vec::with_capacity(2 * self.rows() * width);
+        for id in 0..self.rows() as u32 {
+            self.look_up(id, &mut vector);
+            halves.convert_from_f32_slice(&vector);
+            bytes.extend(halves.iter().flat_map(|half| half.to_le_bytes()));
+        }
+        bytes
+    }
+
+    pub fn rows(&self) -> usize {
+        self.table.len() / self.row_bytes
     }
 
     pub fn look_up(&self, id: u32, vector: &mut [f32]) {

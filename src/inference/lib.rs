@@ -5,6 +5,7 @@ mod analyzer;
 pub mod bench;
 pub mod bundle;
 mod decoding;
+pub mod embeddings;
 pub mod engine;
 pub mod golden;
 mod kind;

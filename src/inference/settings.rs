@@ -33,12 +33,14 @@ pub struct ModelSettings {
     pub device: Device,
     /// The path of `libonnxruntime`, in place of finding or installing it
     pub runtime: Option<PathBuf>,
-    /// Threads that run the model. Unset, it is one a core within the cgroup's quota, or two a GPU
+    /// How many batches run at once. Unset, it is one a core within the cgroup's quota, or two a GPU
     pub workers: Option<NonZeroUsize>,
-    /// A batch's token budget. Unset, it is 256, or 1024 for a generator, or 16384 on a GPU
+    /// A batch's token budget. Unset, it is 256, or 1024 for a generator, or 16384 on CUDA, or 4096 on WebGPU
     pub batch_tokens: Option<NonZeroUsize>,
-    /// Whether an x86 CPU runs the [fused layers](architecture.md), or ONNX Runtime's own operators
+    /// Whether a CPU runs the [fused layers](architecture.md), or ONNX Runtime's own operators
     pub fused: bool,
+    /// Whether a text that was seen lately gets its last result, without running the model
+    pub reuse_repeats: bool,
     /// How many GPUs to use. `CUDA_VISIBLE_DEVICES` chooses which
     pub gpus: NonZeroUsize,
     /// A limit on each model's memory on each GPU
@@ -65,6 +67,7 @@ impl Default for ModelSettings {
             workers: None,
             batch_tokens: None,
             fused: true,
+            reuse_repeats: true,
             gpus: NonZeroUsize::MIN,
             gpu_memory_mb: None,
             decoding: Constraint::Constrained,
@@ -79,6 +82,7 @@ impl ModelSettings {
         let workers = self.routes.values().map(|route| route.workers).chain([self.workers]);
         check([
             (workers.flatten().any(|workers| workers.get() > 1024), "workers must be at most 1024"),
+            (self.gpus.get() > 1 && self.device == Device::Webgpu, "webgpu uses one GPU, so model.gpus must be 1"),
             (self.gpus.get() > 64, "model.gpus must be at most 64"),
             (
                 self.batch_tokens.is_some_and(|tokens| tokens.get() > 1_000_000),
@@ -133,6 +137,7 @@ pub enum Device {
     Cpu,
     Cuda,
     Tensorrt,
+    Webgpu,
 }
 
 impl Device {

@@ -1,7 +1,8 @@
 //! Owns the engines: keeps them up with the registry, and scores the default one on a schedule.
 
+use std::collections::BTreeMap;
 use std::iter::once;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -9,12 +10,18 @@ use aspectd_inference::engine::{Lane, Router};
 use aspectd_inference::runtime::{Runtime, has_nvidia_gpu};
 use aspectd_inference::{DEFAULT_ROUTE, Device, ModelSettings};
 use aspectd_registry::Cycles;
-use aspectd_system::{Schedule, Shutdown};
+use aspectd_system::{Schedule, Shutdown, threads};
 use aspectd_training::retrain::Plans;
 use jiff::Timestamp;
 
 use crate::follower::Follower;
 use crate::metrics::ModelMetrics;
+
+/// It has a thread of its own, because it yields to live reviews and must not hold a rollback up.
+struct Evaluation {
+    has_met_a_swap: bool,
+    f1: JoinHandle<Result<BTreeMap<String, BTreeMap<String, f64>>>>,
+}
 
 pub struct Keeper {
     settings: ModelSettings,
@@ -56,18 +63,27 @@ impl Keeper {
         let interval = Duration::from_millis(self.settings.poll_interval_ms.into());
         // The first evaluation is at once, so that a new replica has the metric too.
         let (mut next_poll, mut next_evaluation) = (Instant::now() + interval, Some(Timestamp::MIN));
+        let mut running: Option<Evaluation> = None;
         while !shutdown.is_requested() {
             if Instant::now() >= next_poll {
                 let before = self.default.serving.clone();
                 self.poll();
                 next_poll = Instant::now() + interval;
-                next_evaluation = if self.default.serving == before { next_evaluation } else { Some(Timestamp::MIN) };
+                if self.default.serving != before {
+                    next_evaluation = Some(Timestamp::MIN);
+                    running.iter_mut().for_each(|running| running.has_met_a_swap = true);
+                }
             }
-            if let Some((plans, schedule)) = &evaluation
-                && next_evaluation.is_some_and(|due| Timestamp::now() >= due)
-            {
-                self.evaluate(plans);
-                next_evaluation = schedule.next_after(Timestamp::now());
+            if let Some((plans, schedule)) = &evaluation {
+                if let Some(ended) = running.take_if(|running| running.f1.is_finished()) {
+                    // After a swap, its scores are of two models, and the new one's evaluation is due.
+                    if !ended.has_met_a_swap {
+                        self.show_evaluation(ended);
+                        next_evaluation = schedule.next_after(Timestamp::now());
+                    }
+                } else if running.is_none() && next_evaluation.is_some_and(|due| Timestamp::now() >= due) {
+                    running = self.start_evaluation(plans).inspect_err(|error| tracing::warn!("{error}")).ok();
+                }
             }
             thread::sleep(interval.min(Duration::from_millis(500)));
         }
@@ -123,9 +139,17 @@ impl Keeper {
         metrics.cpu_fallback.set(has_fallen_back.into());
     }
 
-    fn evaluate(&self, plans: &Plans) {
-        let (metrics, engine) = (&self.metrics, &self.default.engine);
-        let outcome = match plans.for_model(engine.manifest()).score(engine) {
+    fn start_evaluation(&self, plans: &Plans) -> std::io::Result<Evaluation> {
+        let engine = &self.default.engine;
+        let (plan, model) = (plans.for_model(engine.manifest()).clone(), engine.alone(Lane::Evaluation));
+        let f1 = threads::spawn("evaluation", move || plan.score(&model))?;
+        Ok(Evaluation { has_met_a_swap: false, f1 })
+    }
+
+    fn show_evaluation(&self, ended: Evaluation) {
+        let metrics = &self.metrics;
+        let Ok(f1) = ended.f1.join() else { return };
+        let outcome = match f1 {
             Ok(f1) => {
                 metrics.show_evaluation(&f1);
                 "succeeded"

@@ -2,8 +2,8 @@
 
 use prometheus::core::Collector;
 use prometheus::{
-    GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Result,
-    TextEncoder, exponential_buckets,
+    Counter, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
+    Result, TextEncoder, exponential_buckets,
 };
 
 #[derive(Clone, Default)]
@@ -33,6 +33,10 @@ impl Metrics {
 
     pub fn counter(&self, name: &str, help: &str) -> Result<IntCounter> {
         self.collector(IntCounter::new(name, help)?)
+    }
+
+    pub fn seconds(&self, name: &str, help: &str) -> Result<Counter> {
+        self.collector(Counter::new(name, help)?)
     }
 
     pub fn counters(&self, name: &str, help: &str, labels: &[&str]) -> Result<IntCounterVec> {

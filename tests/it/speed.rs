@@ -2,14 +2,13 @@
 
 use aspectd_inference::scores::softmax;
 use aspectd_inference::{Bundle, Device, kinds};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Broker, Topics, aspectd, project, run, session};
+use crate::support::{Broker, Daemon, Message, Topics, aspectd, json_lines, project, run, session, variables};
 
 /// A value on the edge between two int8 levels may be rounded either way, so the two paths differ a
 /// little. A wrong row, column or window would change some token's probabilities wholly.
 #[test]
-#[cfg_attr(not(target_arch = "x86_64"), ignore = "the fused kernels are for x86")]
 fn the_fused_layers_give_the_scores_of_onnx_runtimes_own_operators_at_every_length() {
     let bundle = Bundle::builtin(aspectd_inference::Builtin::Default).unwrap();
     let model = kinds::load(&bundle, Default::default()).unwrap();
@@ -36,7 +35,6 @@ fn the_fused_layers_give_the_scores_of_onnx_runtimes_own_operators_at_every_leng
 }
 
 #[test]
-#[cfg_attr(not(target_arch = "x86_64"), ignore = "the fused kernels are for x86")]
 fn check_names_the_path_that_serves_and_holds_it_to_the_plain_graph() {
     let topics = Topics::new(Broker::shared(), 1);
     let fused = run(&mut topics.command("check", &[]), "").ends(0, &["cpu, with fused "]).stdout;
@@ -72,4 +70,32 @@ fn bench_tries_settings_and_suggests_one_of_them() {
     }
     assert!(bench(&[]).ok().stdout.contains("Suggested: model.workers = "));
     bench(&["-"]).ends(1, &["no review"]);
+}
+
+#[test]
+fn a_repeated_text_gets_the_event_that_the_model_would_give_it() {
+    let text = "The soup was cold, mais la vue est belle.";
+    let kinds = [json!({"text": text}), json!({"text": text, "lang": "nl"}), json!({"pros": "Soup", "cons": "View"})];
+    let reviews = json_lines((0..300).map(|number| kinds[number % 2].clone()));
+    let swapped = json_lines(
+        (0..300).map(|number| [kinds[2].clone(), json!({"pros": "View", "cons": "Soup"})][number % 2].clone()),
+    );
+    for input in [reviews, swapped] {
+        let [reused, fresh] = ["model.reuse_repeats=true", "model.reuse_repeats=false"]
+            .map(|setting| run(aspectd().arg("analyze").envs(variables(&[setting])), &input).ok().events());
+        assert!(reused == fresh && reused.len() == 300 && reused[299]["aspects"] != json!([]));
+    }
+}
+
+#[test]
+fn repeats_are_counted_and_live_work_makes_the_workers_busy() {
+    let topics = Topics::new(Broker::shared(), 1);
+    let mut daemon = Daemon::start(&topics, &[]);
+    assert_eq!(daemon.samples("aspectd_busy_seconds_total"), [0.0]);
+    for number in 0..3 {
+        topics.produce([Message::new(json!({"id": number, "text": "The soup was cold."}).to_string())]);
+        daemon.catch_up(&topics);
+    }
+    assert_eq!([daemon.metric("aspectd_repeated_texts_total"), daemon.metric("aspectd_batch_windows_count")], [2, 1]);
+    assert!(daemon.samples("aspectd_busy_seconds_total")[0] > 0.0);
 }

@@ -107,13 +107,15 @@ fn a_result_does_not_depend_on_its_batch() {
     };
     let reviews: Vec<_> = (0..300).map(sentence).collect();
     let plain = ModelSettings { fused: false, ..model_settings() };
+    // This lane never reuses a result.
+    let lane = Lane::Evaluation;
     for engine in
         [&*ENGINE, &Engine::start(&Bundle::builtin(aspectd_inference::Builtin::Default).unwrap(), &plain).unwrap()]
     {
-        let together = engine.alone(Lane::Main).analyze_all(reviews.clone()).unwrap();
+        let together = engine.alone(lane).analyze_all(reviews.clone()).unwrap();
         assert!(together.iter().filter(|analysis| !analysis.found.aspects.is_empty()).count() > 50);
         for (review, together) in reviews.iter().zip(together) {
-            assert_eq!(engine.alone(Lane::Main).analyze_all([review.clone()]).unwrap(), [together]);
+            assert_eq!(engine.alone(lane).analyze_all([review.clone()]).unwrap(), [together]);
         }
     }
 }
@@ -122,19 +124,23 @@ fn a_result_does_not_depend_on_its_batch() {
 #[test]
 fn the_gpu_graph_matches_the_golden_examples_and_masks_padding() {
     let bundle = Bundle::builtin(aspectd_inference::Builtin::Default).unwrap();
-    let mut runner = session(&bundle, &MODEL, Device::Tensorrt, false);
-    runner.warm_up(96).unwrap();
-    let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
-    let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
-    golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap();
-    examples[0]["outside"].as_array_mut().unwrap().fill(0.5.into());
-    assert!(golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap_err().to_string().contains("wrong results"));
+    for device in [Device::Tensorrt, Device::Webgpu] {
+        let mut runner = session(&bundle, &MODEL, device, false);
+        runner.warm_up(96).unwrap();
+        let mut examples: Value = serde_json::from_slice(&bundle.read(bundle::GOLDEN).unwrap()).unwrap();
+        let parse = |examples: &Value| serde_json::from_value::<Vec<golden::Golden>>(examples.clone()).unwrap();
+        golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap();
+        examples[0]["outside"].as_array_mut().unwrap().fill(0.5.into());
+        assert!(
+            golden::verify(&MODEL, &mut *runner, &parse(&examples)).unwrap_err().to_string().contains("wrong results")
+        );
 
-    let ids = |text| MODEL.network.input(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens, None);
-    let (short, long) = (ids("Good soup"), ids("The waiter never came back to our table at all"));
-    let (alone, padded) = (runner.run(&[&short]).unwrap(), runner.run(&[&short, &long]).unwrap());
-    for (alone, padded) in alone[0].scores.0.iter().zip(&padded[0].scores.0) {
-        assert!(alone.values.iter().zip(&padded.values).all(|(a, b)| (a - b).abs() < 0.05), "{}", alone.name);
+        let ids = |text| MODEL.network.input(&MODEL.tokenizer.sentences(text).unwrap()[0].tokens, None);
+        let (short, long) = (ids("Good soup"), ids("The waiter never came back to our table at all"));
+        let (alone, padded) = (runner.run(&[&short]).unwrap(), runner.run(&[&short, &long]).unwrap());
+        for (alone, padded) in alone[0].scores.0.iter().zip(&padded[0].scores.0) {
+            assert!(alone.values.iter().zip(&padded.values).all(|(a, b)| (a - b).abs() < 0.05), "{}", alone.name);
+        }
     }
 }
 

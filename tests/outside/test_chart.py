@@ -104,6 +104,7 @@ def test_the_chart_lints_and_fits_the_schemas_of_old_and_new_kubernetes(helm, ex
         ("retrain: {schedule: weekly}", "schedule"),
         ("keda: {minReplicas: 0}", "minReplicas"),
         ("keda: {enabled: true, minReplicas: 7}", "keda.maxReplicas"),
+        ("keda: {enabled: true, utilisation: {prometheusUrl: 'http://p'}}", "serviceMonitor"),
         ("config: {kafka: {broker: k}}", "broker"),
         ("config: {kafka: {delivery: twice}}", "delivery"),
         ("config: {kafka: {instance_id: a}}", "staticMembership"),
@@ -214,6 +215,17 @@ def test_an_object_store_needs_no_claim_and_the_job_may_have_its_own_key(helm):
     for pod, key in [(daemon_of(chart), "reader"), (job_of(chart), "writer")]:
         variables = pod["spec"]["containers"][0]["env"]
         assert [found["value"] for found in variables if found["name"] == "KEY"] == [key]
+
+
+def test_keda_also_scales_on_how_busy_this_releases_workers_are(helm):
+    keda = {"enabled": True, "utilisation": {"prometheusUrl": "http://prometheus:9090"}}
+    chart = helm.render({"keda": keda, "serviceMonitor": {"enabled": True}})
+    lag, busy = chart["ScaledObject"]["spec"]["triggers"]
+    assert [lag["type"], busy["type"]] == ["kafka", "prometheus"]
+    query = busy["metadata"].pop("query")
+    assert busy["metadata"] == {"serverAddress": "http://prometheus:9090", "threshold": "0.5"}
+    assert query.startswith("sum(rate(aspectd_busy_seconds_total{")
+    assert f'job="{chart["ServiceMonitor"]["metadata"]["name"]}"' in query
 
 
 @pytest.mark.parametrize("topics", [["a", "b"], "a, b"])

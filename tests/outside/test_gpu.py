@@ -1,4 +1,4 @@
-"""All that can be checked of the GPU path without a GPU."""
+"""All that can be checked of the GPU path without a GPU. WebGPU runs on Mesa's software driver."""
 
 import hashlib
 import json
@@ -131,7 +131,7 @@ def test_a_device_with_no_room_for_a_long_sentence_is_blamed_and_not_the_review(
 def gpu_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnxruntime-gpu")
     source = (PROJECT / "src/inference/runtime/library.rs").read_text()
-    version = re.search(r'const VERSION: &str = "(.*)"', source)[1]
+    version = re.search(r'const CPU: Wheel = \("onnxruntime", "(.*)"', source)[1]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", folder, f"onnxruntime-gpu=={version}"], check=True)
     yield folder / f"onnxruntime/capi/libonnxruntime.so.{version}"
@@ -163,3 +163,27 @@ def test_auto_falls_back_from_a_gpu_that_it_cannot_use_and_says_why(binary, gpu_
     ran = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert ran.returncode == 0 and json.loads(ran.stdout)["aspects"][0]["term"] == "soup"
     assert re.search("there is a GPU, but the model runs on the CPU.*(libcu|CUDA)", ran.stderr)
+
+
+def on_webgpu(binary, programs, driver, *arguments):
+    vulkan = programs.parent / "vulkan"
+    own = {"LD_LIBRARY_PATH": str(vulkan), "ORT_DYLIB_PATH": ""}
+    own["VK_DRIVER_FILES"] = str(next(vulkan.glob(driver), "none"))
+    command = [binary, *arguments, "--device=webgpu"]
+    return subprocess.run(command, env=os.environ | own, capture_output=True, text=True)
+
+
+def test_webgpu_passes_the_golden_examples_and_scores_as_the_cpu_does(binary, programs):
+    scoring = ["eval", "--json", PROJECT / "models/corpus/dev-plain.jsonl.gz"]
+    expected = json.loads(subprocess.check_output([binary, *scoring, "--device=cpu"]))
+    ran = on_webgpu(binary, programs, "lvp_icd*.json", *scoring)
+    assert ran.returncode == 0, ran.stderr
+    found = json.loads(ran.stdout)
+    assert found != expected
+    assert found["mean_f1"] == pytest.approx(expected["mean_f1"], abs=0.5)
+
+
+def test_webgpu_with_no_driver_says_so_and_does_not_use_the_cpu(binary, programs):
+    ran = on_webgpu(binary, programs, "no such driver", "analyze", "--text", "Great soup.")
+    assert (ran.returncode, ran.stdout) == (1, "")
+    assert re.search("cannot use the device webgpu.*Vulkan", ran.stderr)

@@ -48,4 +48,17 @@ spec:
       authenticationRef: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- with $keda.utilisation }}
+    {{- if .prometheusUrl }}
+    {{- $query := printf "sum(rate(aspectd_busy_seconds_total{namespace=%q, job=%q}[2m]))" $.Release.Namespace (include "aspectd.name" $) }}
+    {{- if not (or $.Values.serviceMonitor.enabled .metadata.query) }}
+    {{- fail "keda.utilisation needs serviceMonitor.enabled, or a query of your own in its metadata" }}
+    {{- end }}
+    - type: prometheus
+      metadata: {{- merge dict .metadata (dict "serverAddress" .prometheusUrl "query" $query "threshold" (toString .target)) | toYaml | nindent 8 }}
+      {{- with .authenticationRef }}
+      authenticationRef: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+    {{- end }}
 {{- end }}

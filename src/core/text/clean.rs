@@ -175,15 +175,18 @@ fn is_vowel_sign(character: char) -> bool {
 
 fn is_in_spaced_word(character: char) -> bool {
     use Script::{Arabic, Han, Hangul, Hebrew, Hiragana, Katakana, Khmer, Lao, Myanmar, Thai, Tibetan};
+    /// None of those scripts comes earlier, and looking one up is slow.
+    const FIRST_OF_HEBREW: char = '\u{590}';
     if character.is_ascii() {
         return character.is_ascii_alphanumeric();
     }
     (character.is_alphanumeric() || is_combining_mark(character))
         && character != 'ー'
-        && !matches!(
-            character.script(),
-            Han | Hiragana | Katakana | Thai | Lao | Khmer | Myanmar | Tibetan | Hangul | Arabic | Hebrew
-        )
+        && (character < FIRST_OF_HEBREW
+            || !matches!(
+                character.script(),
+                Han | Hiragana | Katakana | Thai | Lao | Khmer | Myanmar | Tibetan | Hangul | Arabic | Hebrew
+            ))
 }
 
 #[cfg(test)]

@@ -59,7 +59,12 @@ pub fn of(review: &mut Review) -> &str {
 
 /// Brands and models are written in Latin letters in every script, and often outnumber the rest.
 fn without_latin_names(sample: &str) -> String {
-    let is_latin = |letter: char| letter.script() == unicode_script::Script::Latin;
+    // Looking a script up is slow, and these ranges hold most letters.
+    let is_latin = |letter: char| match letter {
+        '\0'..='\u{7f}' => letter.is_ascii_alphabetic(),
+        '\u{370}'..='\u{1cff}' => false,
+        _ => letter.script() == unicode_script::Script::Latin,
+    };
     let words = sample.split(|letter| !is_latin(letter)).filter(|word| !word.contains(char::is_uppercase));
     let other = Vec::from_iter(sample.chars().filter(|&letter| letter.is_alphabetic() && !is_latin(letter)));
     // In bytes, so that a Chinese character counts for three letters.

@@ -14,6 +14,7 @@ mod rewrite;
 mod sentences;
 pub mod spelling;
 mod tokens;
+mod unigram;
 mod windows;
 
 pub use passages::{Passage, Windowing};

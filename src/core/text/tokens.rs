@@ -1,10 +1,14 @@
 //! Tokenises sentences, and ties each token to its place in the original text.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, anyhow};
-use tokenizers::{Model, ModelWrapper};
+use serde::Deserialize;
+use tokenizers::Model;
 
 use super::clean::Cleaned;
 use super::sentences::sentences;
+use super::unigram::{Unigram, Vocabulary};
 use crate::review::ByteSpan;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,48 +33,97 @@ pub struct Sentence {
 }
 
 pub struct Tokenizer {
-    inner: tokenizers::Tokenizer,
+    cutter: Cutter,
     opening: Option<u32>,
     closing: u32,
     unknown: u32,
     control: Vec<u32>,
 }
 
+enum Cutter {
+    /// XLM-R and T5, with the tokens that were added to the model's.
+    Unigram(Unigram, Vec<Added>),
+    Library(Box<tokenizers::Tokenizer>),
+}
+
+#[derive(Deserialize)]
+struct UnigramFile {
+    model: Vocabulary,
+    #[serde(default)]
+    added_tokens: Vec<Added>,
+}
+
+#[derive(Deserialize)]
+struct Added {
+    id: u32,
+    content: String,
+}
+
+impl Cutter {
+    fn from_json(json: &[u8]) -> tokenizers::Result<Self> {
+        if let Ok(UnigramFile { model, added_tokens }) = serde_json::from_slice(json)
+            && model.is_plain()
+        {
+            return Ok(Self::Unigram(Unigram::new(model), added_tokens));
+        }
+        let mut library = tokenizers::Tokenizer::from_bytes(json)?;
+        library.with_padding(None).with_truncation(None)?;
+        Ok(Self::Library(library.into()))
+    }
+
+    fn id(&self, piece: &str) -> Option<u32> {
+        match self {
+            Self::Unigram(model, added) => {
+                model.id(piece).or_else(|| Some(added.iter().find(|added| added.content == piece)?.id))
+            }
+            Self::Library(library) => library.token_to_id(piece),
+        }
+    }
+}
+
 impl Tokenizer {
     /// Reads a Hugging Face `tokenizer.json` of the XLM-R, BERT or T5 family.
     pub fn from_json(json: &[u8]) -> Result<Self> {
-        let mut inner =
-            tokenizers::Tokenizer::from_bytes(json).map_err(|error| anyhow!("unreadable tokenizer: {error}"))?;
-        inner.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
+        let cutter = Cutter::from_json(json).map_err(|error| anyhow!("unreadable tokenizer: {error}"))?;
         let id = |names: [&str; 2]| {
             names
                 .iter()
-                .find_map(|name| inner.token_to_id(name))
+                .find_map(|name| cutter.id(name))
                 .with_context(|| format!("the tokenizer has no {}", names.join(" or ")))
         };
+        let mut control: Vec<_> = match &cutter {
+            Cutter::Unigram(_, added) => added.iter().filter_map(|added| cutter.id(&added.content)).collect(),
+            Cutter::Library(library) => library.get_added_tokens_decoder().into_keys().collect(),
+        };
+        control.extend(["<sep>", "<says>", "<then>"].into_iter().filter_map(|mark| cutter.id(mark)));
         Ok(Self {
             opening: id(["<s>", "[CLS]"]).ok(),
             closing: id(["</s>", "[SEP]"])?,
             unknown: id(["<unk>", "[UNK]"])?,
-            control: inner
-                .get_added_tokens_decoder()
-                .into_keys()
-                .chain(["<sep>", "<says>", "<then>"].into_iter().filter_map(|mark| inner.token_to_id(mark)))
-                .collect(),
-            inner,
+            control,
+            cutter,
         })
     }
 
     pub fn vocabulary_size(&self) -> usize {
-        self.inner.get_model().get_vocab_size()
+        match &self.cutter {
+            Cutter::Unigram(model, _) => model.size(),
+            Cutter::Library(library) => library.get_model().get_vocab_size(),
+        }
     }
 
     pub fn id(&self, piece: &str) -> Option<u32> {
-        self.inner.token_to_id(piece)
+        self.cutter.id(piece)
     }
 
     pub fn piece(&self, id: u32) -> Option<String> {
-        self.inner.id_to_token(id)
+        match &self.cutter {
+            Cutter::Unigram(model, added) => {
+                let added = || added.iter().find(|added| added.id == id).map(|added| &*added.content);
+                model.piece(id).or_else(added).map(str::to_owned)
+            }
+            Cutter::Library(library) => library.id_to_token(id),
+        }
     }
 
     pub fn sentences(&self, text: &str) -> Result<Vec<Sentence>> {
@@ -90,8 +143,9 @@ impl Tokenizer {
             .map(|span| {
                 let pieces =
                     self.pieces(span.of(&cleaned.text)).map_err(|_| anyhow!("the tokenizer failed on this text"))?;
-                let place =
-                    |(id, (start, end))| self.token(&cleaned, id, ByteSpan::new(span.start + start, span.start + end));
+                let place = |(id, Range { start, end })| {
+                    self.token(&cleaned, id, ByteSpan::new(span.start + start, span.start + end))
+                };
                 Ok(Sentence { span: cleaned.original(span), tokens: pieces.into_iter().map(place).collect() })
             })
             .collect()
@@ -107,26 +161,23 @@ impl Tokenizer {
         Token { id: self.closing, span: ByteSpan::new(at, at), is_break: true, ..Token::default() }
     }
 
-    fn pieces(&self, sentence: &str) -> tokenizers::Result<Vec<(u32, (usize, usize))>> {
-        let ModelWrapper::Unigram(model) = self.inner.get_model() else {
-            let encoding = self.inner.encode(sentence, false)?;
-            return Ok(encoding.get_ids().iter().copied().zip(encoding.get_offsets().iter().copied()).collect());
+    fn pieces(&self, sentence: &str) -> tokenizers::Result<Vec<(u32, Range<usize>)>> {
+        let model = match &self.cutter {
+            Cutter::Unigram(model, _) => model,
+            Cutter::Library(library) => {
+                let encoding = library.encode(sentence, false)?;
+                let places = encoding.get_offsets().iter().map(|&(start, end)| start..end);
+                return Ok(encoding.get_ids().iter().copied().zip(places).collect());
+            }
         };
-        // Cleaning has done the normaliser's work, and the library's pipeline costs more than
-        // its model does, so words go straight to the model.
-        let mut pieces = Vec::new();
-        let mut marked = String::from('▁');
-        let mark = marked.len();
-        let mut word_start = 0;
+        // Cleaning has done the normaliser's work.
+        let (mut pieces, mut cuts, mut marked) = (Vec::new(), Vec::new(), String::from('▁'));
+        let (mark, mut word_start) = (marked.len(), 0);
         for word in sentence.split([' ', '\n']) {
             marked.replace_range(mark.., word);
-            let place = |offset: usize| word_start + offset.saturating_sub(mark);
-            pieces.extend(
-                model
-                    .tokenize(&marked)?
-                    .iter()
-                    .map(|piece| (piece.id, (place(piece.offsets.0), place(piece.offsets.1)))),
-            );
+            let (first, place) = (pieces.len(), |offset: usize| word_start + offset.saturating_sub(mark));
+            model.cut(&marked, &mut cuts, &mut pieces);
+            pieces[first..].iter_mut().for_each(|(_, bytes)| *bytes = place(bytes.start)..place(bytes.end));
             word_start += word.len() + 1;
         }
         Ok(pieces)

@@ -11,8 +11,13 @@ const SMALLEST_SHARE: usize = 48;
 /// A device that was short of memory may have it again. Each failure doubles this wait, in batches.
 const CALM_TO_GROW: usize = 256;
 const LONGEST_CALM: usize = 16_384;
+/// Under a backlog, an evaluation gets one turn in so many, so that it still ends.
+const EVALUATION_EVERY: usize = 16;
+/// For so many turns after live traffic, an evaluation's batches are small, since an arrival must wait for them.
+const LIVE_FOR: usize = 4096;
 
-/// Lanes that have work get batches in turn, so a backlog in one cannot starve another.
+/// The stream and the API get batches in turn, so a backlog in one cannot starve the other. An
+/// evaluation gets what they leave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     Main,
@@ -25,13 +30,17 @@ const LANES: [Lane; 3] = [Lane::Main, Lane::Api, Lane::Evaluation];
 #[derive(Debug, PartialEq)]
 pub enum Work<R, W> {
     Tokenise(Lane, Vec<R>),
-    Run(Vec<W>),
+    /// It takes a session, until `free_a_session`.
+    Run(Lane, Vec<W>),
 }
 
 /// Holds reviews `R` until they are tokenised, and their windows `W` until they run.
 pub struct Backlog<R, W> {
     lanes: [Waiting<R, W>; LANES.len()],
     turn: usize,
+    since_live: usize,
+    since_evaluation: usize,
+    free_sessions: usize,
     batch_tokens: usize,
     largest_tokens: usize,
     /// Batches since the budget last changed, and how many it takes to try a larger one.
@@ -53,6 +62,9 @@ impl<R, W> Backlog<R, W> {
         Self {
             lanes,
             turn: 0,
+            since_live: LIVE_FOR,
+            since_evaluation: 0,
+            free_sessions: workers,
             batch_tokens,
             largest_tokens: batch_tokens,
             calm: 0,
@@ -91,27 +103,50 @@ impl<R, W> Backlog<R, W> {
         self.lanes[lane as usize].windows.push(tokens, window);
     }
 
+    pub fn free_a_session(&mut self) {
+        self.free_sessions += 1;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.iter().all(|waiting| waiting.windows.waiting_tokens() == 0 && waiting.reviews.is_empty())
+    }
+
     pub fn take(&mut self) -> Option<Work<R, W>> {
-        let mut turns = (self.turn..).take(LANES.len()).map(|turn| turn % LANES.len());
-        let (index, work) = turns.find_map(|index| Some((index, self.take_from(index)?)))?;
+        let mut order = [LANES[self.turn], LANES[1 - self.turn], Lane::Evaluation];
+        order.rotate_right(usize::from(self.since_evaluation >= EVALUATION_EVERY));
+        let (lane, work) = order.into_iter().find_map(|lane| Some((lane, self.take_from(lane)?)))?;
         // Reviews without words never fill a batch, so tokenising must use up a turn too.
-        self.turn = index + 1;
-        self.calm += usize::from(matches!(work, Work::Run(_)));
+        if lane == Lane::Evaluation {
+            (self.since_live, self.since_evaluation) = (self.since_live.saturating_add(1), 0);
+        } else {
+            (self.turn, self.since_live, self.since_evaluation) =
+                (1 - lane as usize, 0, self.since_evaluation.saturating_add(1));
+        }
+        let sessions = usize::from(matches!(work, Work::Run(..)));
+        (self.calm, self.free_sessions) = (self.calm + sessions, self.free_sessions - sessions);
         if self.calm >= self.calm_to_grow {
             (self.calm, self.batch_tokens) = (0, self.largest_tokens.min(2 * self.batch_tokens));
         }
         Some(work)
     }
 
-    fn take_from(&mut self, index: usize) -> Option<Work<R, W>> {
-        let (lookahead, waiting) = (self.lookahead(), &mut self.lanes[index]);
+    fn take_from(&mut self, lane: Lane) -> Option<Work<R, W>> {
+        let (lookahead, waiting) = (self.lookahead(), &mut self.lanes[lane as usize]);
         let ready = waiting.windows.waiting_tokens();
-        if ready < lookahead && !waiting.reviews.is_empty() {
-            return Some(Work::Tokenise(LANES[index], waiting.take_reviews()));
+        // A GPU must not wait while the lookahead is topped up, which its other threads will do.
+        let is_padded = matches!(self.layout, Layout::Rows { step: 2.., .. });
+        let enough = if is_padded && self.free_sessions > 0 { lookahead.div_ceil(2) } else { lookahead };
+        if ready < enough && !waiting.reviews.is_empty() {
+            return Some(Work::Tokenise(lane, waiting.take_reviews()));
         }
-        // Until there is a backlog, a review is done sooner if all workers take a part of it.
-        let share = if self.layout == Layout::Packed { SMALLEST_SHARE.max(ready / self.workers) } else { usize::MAX };
-        waiting.windows.next_batch(share.min(self.batch_tokens)).map(Work::Run)
+        let share = match self.layout {
+            _ if self.free_sessions == 0 => return None,
+            _ if lane == Lane::Evaluation && self.since_live < LIVE_FOR => self.batch_tokens / 4,
+            // Until there is a backlog, a review is done sooner if all workers take a part of it.
+            Layout::Packed => SMALLEST_SHARE.max(ready / self.workers),
+            Layout::Rows { .. } => usize::MAX,
+        };
+        waiting.windows.next_batch(share.min(self.batch_tokens)).map(|batch| Work::Run(lane, batch))
     }
 }
 
@@ -137,15 +172,40 @@ mod tests {
         let mut backlog = Backlog::new(Layout::Packed, 100, 1);
         (0..50).for_each(|_| backlog.push_window(Lane::Main, 60, "main"));
         backlog.push_review(Lane::Api, 10, "api");
-        assert_eq!(backlog.take(), Some(Work::Run(vec!["main"])));
+        assert_eq!(backlog.take(), Some(Work::Run(Lane::Main, vec!["main"])));
         assert_eq!(backlog.take(), Some(Work::Tokenise(Lane::Api, vec!["api"])));
+    }
+
+    #[test]
+    fn an_evaluation_gets_little_of_a_backlog_and_small_batches_after_it() {
+        let mut backlog = Backlog::<(), _>::new(Layout::Packed, 100, 1);
+        (0..99).for_each(|_| backlog.push_window(Lane::Evaluation, 20, 'e'));
+        let turn = |backlog: &mut Backlog<_, _>| {
+            let Some(Work::Run(_, batch)) = backlog.take() else { panic!("there is work") };
+            backlog.free_a_session();
+            String::from_iter(batch)
+        };
+        assert_eq!(turn(&mut backlog), "eeeee");
+        (0..18).for_each(|_| backlog.push_window(Lane::Main, 60, 'm'));
+        assert_eq!(Vec::from_iter((0..21).map(|_| turn(&mut backlog))).join(" "), "m ".repeat(16) + "e m m e e");
+    }
+
+    #[test]
+    fn a_thread_that_finds_no_session_tokenises_and_then_waits() {
+        let mut backlog = Backlog::new(Layout::Rows { step: 16, most: 96 }, 16, 1);
+        (0..2).for_each(|window| backlog.push_window(Lane::Main, 16, window));
+        assert_eq!(backlog.take(), Some(Work::Run(Lane::Main, vec![0])));
+        backlog.push_review(Lane::Main, 10, "next");
+        assert_eq!([backlog.take(), backlog.take()], [Some(Work::Tokenise(Lane::Main, vec!["next"])), None]);
+        backlog.free_a_session();
+        assert_eq!(backlog.take(), Some(Work::Run(Lane::Main, vec![1])));
     }
 
     #[test]
     fn a_lone_review_is_shared_among_the_workers() {
         let mut backlog = Backlog::<(), _>::new(Layout::Packed, 256, 2);
         (0..4).for_each(|window| backlog.push_window(Lane::Main, 30, window));
-        assert_eq!(backlog.take(), Some(Work::Run(vec![0, 1])));
+        assert_eq!(backlog.take(), Some(Work::Run(Lane::Main, vec![0, 1])));
     }
 
     #[test]
@@ -162,6 +222,7 @@ mod tests {
             for _ in 0..batches {
                 backlog.push_window(Lane::Main, 1, ());
                 backlog.take();
+                backlog.free_a_session();
             }
             backlog.batch_tokens()
         };
@@ -192,7 +253,8 @@ mod tests {
                         );
                         reviews.into_iter().for_each(|review| backlog.push_window(lane, review.2, review));
                     }
-                    Some(Work::Run(batch)) => {
+                    Some(Work::Run(_, batch)) => {
+                        backlog.free_a_session();
                         let tokens: usize =
                             batch.iter().map(|&(.., tokens)| layout.row(tokens).unwrap_or(tokens)).sum();
                         assert!(batch.len() == 1 || tokens <= budget, "seed {seed}");

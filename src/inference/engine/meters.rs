@@ -1,7 +1,7 @@
 //! What the engine measures of itself. The daemon exports it; other commands let it be.
 
 use aspectd_system::metrics::{Metrics, Stages};
-use prometheus::{Histogram, IntCounterVec, IntGauge, Result, exponential_buckets};
+use prometheus::{Counter, Histogram, IntCounter, IntCounterVec, IntGauge, Result, exponential_buckets};
 
 use crate::model::{Discards, Input, Layout};
 
@@ -11,6 +11,8 @@ pub struct Meters {
     pub(super) tokenising: Histogram,
     pub(super) inference: Histogram,
     pub(super) queued: IntGauge,
+    pub(super) busy: Counter,
+    pub(super) repeats: IntCounter,
     batch_windows: Histogram,
     batch_tokens: IntCounterVec,
     discards: IntCounterVec,
@@ -23,6 +25,12 @@ impl Meters {
             tokenising: stages.named("tokenise"),
             inference: stages.named("inference"),
             queued: add.gauge("aspectd_queued_reviews", "Reviews handed to the engine and not yet analysed.")?,
+            busy: add.seconds(
+                "aspectd_busy_seconds_total",
+                "Its rate is the share of the workers' time that live reviews take.",
+            )?,
+            repeats: add
+                .counter("aspectd_repeated_texts_total", "Reviews that got the result of the same text before them.")?,
             batch_windows: add.histogram(
                 "aspectd_batch_windows",
                 "Windows of text in a batch.",

@@ -2,10 +2,12 @@
 
 mod backlog;
 mod batcher;
+mod exclusive;
 mod intake;
 mod meters;
 mod pool;
 mod queue;
+mod repeats;
 mod router;
 mod task;
 mod worker;

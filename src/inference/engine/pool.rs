@@ -6,13 +6,14 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use aspectd_system::threads;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::backlog::Lane;
+use super::exclusive::Exclusive;
 use super::intake::Intake;
 use super::meters::Meters;
 use super::queue::{Ending, Queue};
-use super::worker::Worker;
+use super::worker::Workers;
 use crate::bundle::{self, Bundle};
 use crate::golden::{self, Golden};
 use crate::kind::Target;
@@ -22,13 +23,17 @@ use crate::model::{Discards, Model};
 use crate::runtime::{Graphs, Place, Profile, Runtime, fused, gpu_without_code, has_nvidia_gpu};
 use crate::settings::{Device, ModelSettings};
 
+/// Beside a GPU, so many threads at most tokenise and decode.
+const MOST_HELPERS: usize = 32;
+
 pub struct Engine {
     model: Arc<Model>,
     device: Device,
     fused: Result<fused::Layers, &'static str>,
     queue: Arc<Queue>,
     intake: Intake,
-    workers: Vec<JoinHandle<()>>,
+    workers: usize,
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl Engine {
@@ -42,7 +47,7 @@ impl Engine {
         let start_on = |profile| Self::start_on(profile, bundle, &model, &runtime, settings, meters);
         let profile = Profile::of(settings.device);
         let started = start_on(profile).map_err(|error| {
-            match gpu_without_code().filter(|_| profile.target == Target::Gpu && settings.runtime.is_none()) {
+            match gpu_without_code().filter(|_| profile.is_nvidia() && settings.runtime.is_none()) {
                 Some(name) => error.context(format!(
                     "the onnxruntime-gpu wheel has no code for the {name}; set model.runtime to a build that has"
                 )),
@@ -55,7 +60,7 @@ impl Engine {
                 start_on(Profile::of(Device::Cpu))
             }
             Err(error) if profile.target == Target::Gpu => {
-                let cause = if has_nvidia_gpu() {
+                let cause = if has_nvidia_gpu() || !profile.is_nvidia() {
                     &format!("it needs {}", profile.needs)
                 } else {
                     "this machine shows no NVIDIA GPU"
@@ -82,11 +87,12 @@ impl Engine {
         if profile.target == Target::Gpu && workers < settings.gpus.get() {
             tracing::warn!(workers, "this model has fewer workers than model.gpus, so it leaves some GPUs unused");
         }
-        let graphs = Graphs::read(bundle, profile, settings.fused)?;
+        let graphs = Graphs::read(bundle, profile, settings)?;
         let golden: Vec<Golden> = serde_json::from_slice(&bundle.read(bundle::GOLDEN)?)?;
         let mut sessions = Vec::new();
         for place in Place::of_workers(profile, workers, graphs.files.len(), &model.manifest.version, settings) {
-            let mut session = model.network.open(runtime, &graphs, &place)?;
+            let open = || model.network.open(runtime, &graphs, &place);
+            let mut session = if profile.is_exclusive { Exclusive::open(open) } else { open() }?;
             // Compiling must not happen while reviews wait.
             if profile.compiles {
                 session.warm_up(batch_tokens).context("the first batches failed; try a lower model.batch_tokens")?;
@@ -98,11 +104,19 @@ impl Engine {
             Arc::new(Queue::new(sessions.first().context("there is no worker")?.layout(), batch_tokens, workers));
         let intake = Intake { queue: Arc::new(RwLock::new(queue.clone())), lane: Lane::Main, meters: meters.clone() };
         let (device, fused) = (profile.device, graphs.fused);
-        let mut engine = Self { model: model.clone(), device, fused, queue, intake, workers: Vec::new() };
-        for session in sessions {
-            let worker = Worker { model: model.clone(), session, golden: golden.clone(), meters: meters.clone() };
-            let queue = engine.queue.clone();
-            engine.workers.push(threads::spawn("worker", move || worker.serve(&queue))?);
+        let shared = Arc::new(Workers {
+            model: model.clone(),
+            sessions: sessions.into_iter().map(Mutex::new).collect(),
+            threads: workers + if profile.target == Target::Gpu { threads::cores().min(MOST_HELPERS) } else { 0 },
+            queue: queue.clone(),
+            repeats: settings.reuse_repeats.then(Arc::default),
+            golden,
+            meters: meters.clone(),
+        });
+        let mut engine = Self { model: model.clone(), device, fused, queue, intake, workers, threads: Vec::new() };
+        for thread in 0..shared.threads {
+            let shared = shared.clone();
+            engine.threads.push(threads::spawn("worker", move || shared.serve(thread))?);
         }
         Ok(engine)
     }
@@ -138,7 +152,7 @@ impl Engine {
     }
 
     pub fn workers(&self) -> usize {
-        self.workers.len()
+        self.workers
     }
 
     pub fn batch_tokens(&self) -> usize {
@@ -176,7 +190,7 @@ impl Engine {
 
     fn end(&mut self, ending: Ending) {
         self.queue.close(ending);
-        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 

@@ -51,6 +51,14 @@ impl Queue {
         self.has_work.notify_all();
     }
 
+    pub fn free_a_session(&self) {
+        let backlog = &mut self.state.lock().backlog;
+        backlog.free_a_session();
+        if !backlog.is_empty() {
+            self.has_work.notify_one();
+        }
+    }
+
     pub fn close(&self, ending: Ending) {
         self.state.lock().ending = Some(ending);
         self.has_work.notify_all();
@@ -60,8 +68,11 @@ impl Queue {
         let mut state = self.state.lock();
         while state.ending != Some(Ending::AtOnce) {
             let work = state.backlog.take();
-            // A worker that is still tokenising will run its own windows.
+            // A worker that is still tokenising, or that holds a session, will run what is left.
             if work.is_some() || state.ending.is_some() {
+                if !state.backlog.is_empty() {
+                    self.has_work.notify_one();
+                }
                 return work;
             }
             self.has_work.wait(&mut state);

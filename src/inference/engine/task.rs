@@ -8,6 +8,7 @@ use aspectd_core::review::{Analysis, Findings, Lease, Review};
 use aspectd_core::text::{Passage, answers, language};
 use parking_lot::Mutex;
 
+use super::repeats::{Key, Repeats};
 use crate::model::{Input, Model, Output};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,6 +31,8 @@ pub struct Request {
 
 struct Task {
     request: Request,
+    /// Where to keep what is found.
+    memory: Option<(Arc<Repeats>, Key)>,
     parts: Vec<Part>,
     unfinished_parts: usize,
 }
@@ -53,7 +56,14 @@ pub struct TaskWindow {
 }
 
 impl Request {
-    pub fn into_windows(mut self, model: &Model) -> Vec<TaskWindow> {
+    /// For a text whose findings are known.
+    pub fn answer(mut self, (lang, mut found): (String, Findings), model: &Model) {
+        self.review.lang = Some(lang.clone());
+        answers::settle(&self.review, &mut found);
+        (self.reply)(Ok((self.review, Analysis { found, lang, model: model.manifest.version.clone() })));
+    }
+
+    pub fn into_windows(mut self, model: &Model, memory: Option<(Arc<Repeats>, Key)>) -> Vec<TaskWindow> {
         if !self.lease.is_held() {
             (self.reply)(Err(EngineError::Review("nobody waits for it any more".to_owned())));
             return Vec::new();
@@ -78,8 +88,12 @@ impl Request {
             found: Findings::default(),
             passage,
         };
-        let task =
-            Task { unfinished_parts: passages.len(), parts: passages.into_iter().map(part).collect(), request: self };
+        let task = Task {
+            unfinished_parts: passages.len(),
+            parts: passages.into_iter().map(part).collect(),
+            request: self,
+            memory,
+        };
         match windows.last_mut() {
             Some(last) => (last.submitted, *shared.lock()) = (Some(task.request.submitted), Some(task)),
             None => task.finish(model),
@@ -113,10 +127,11 @@ impl TaskWindow {
 
 impl Task {
     fn finish(self, model: &Model) {
-        let (Request { review, reply, .. }, mut found) = (self.request, Findings::default());
+        let (lang, mut found) = (self.request.review.lang.clone().unwrap_or_default(), Findings::default());
         self.parts.into_iter().for_each(|part| found.append(part.found));
-        answers::settle(&review, &mut found);
-        let lang = review.lang.clone().unwrap_or_default();
-        reply(Ok((review, Analysis { found, lang, model: model.manifest.version.clone() })));
+        if let Some((repeats, key)) = self.memory {
+            repeats.keep(key, (lang.clone(), found.clone()));
+        }
+        self.request.answer((lang, found), model);
     }
 }

@@ -1,6 +1,5 @@
 //! One implementation of the contract for each kind of model.
 
-pub mod embeddings;
 pub mod generator;
 mod opinions;
 mod scorer;

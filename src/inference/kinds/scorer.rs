@@ -7,12 +7,12 @@ use aspectd_core::text::{Passage, Token, Tokenizer};
 use ort::memory::{Allocator, MemoryInfo};
 use ort::value::Tensor;
 
-use super::embeddings::Embeddings;
 use crate::bundle::{self, Bundle};
+use crate::embeddings::Embeddings;
 use crate::manifest::Manifest;
 use crate::model::{Input, Layout, Output, Session};
 use crate::runtime::fused::POSITIONS;
-use crate::runtime::{Graphs, Place, Runtime};
+use crate::runtime::{Graphs, IDS, Place, Runtime};
 use crate::scores::{Scores, Table};
 
 const LENGTHS: &str = "lengths";
@@ -30,9 +30,9 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn load(bundle: &Bundle, tokenizer: Arc<Tokenizer>) -> Result<Self> {
-        let embeddings =
-            Embeddings::new(bundle.read(bundle::WORDS)?, tokenizer.vocabulary_size(), bundle.manifest.width)
-                .with_context(|| format!("{} does not fit the tokenizer", bundle::WORDS))?;
+        let misfit = || format!("{} does not fit the tokenizer", bundle::WORDS);
+        let embeddings = Embeddings::new(bundle.read(bundle::WORDS)?, bundle.manifest.width).with_context(misfit)?;
+        ensure!(embeddings.rows() == tokenizer.vocabulary_size(), misfit());
         Ok(Self { manifest: bundle.manifest.clone(), tokenizer, embeddings: Arc::new(embeddings) })
     }
 
@@ -46,7 +46,7 @@ impl Encoder {
         let takes = |name| session.inputs().iter().any(|input| input.name() == name);
         let (step, most) = (if takes(LENGTHS) { LENGTH_STEP } else { 1 }, self.manifest.window_tokens);
         Ok(Box::new(Scorer {
-            embeddings: self.embeddings.clone(),
+            embeddings: (!takes(IDS)).then(|| self.embeddings.clone()),
             width: self.manifest.width,
             window_tokens: most,
             outputs: self.manifest.all_outputs().map(|(name, width)| (name.into(), width)).collect(),
@@ -66,7 +66,8 @@ pub fn stitched(passage: &Passage, outputs: &[Output]) -> Scores {
 }
 
 struct Scorer {
-    embeddings: Arc<Embeddings>,
+    /// Unless the graph holds them.
+    embeddings: Option<Arc<Embeddings>>,
     width: usize,
     window_tokens: usize,
     outputs: Vec<(Arc<str>, usize)>,
@@ -98,16 +99,24 @@ impl Session for Scorer {
         };
         let places: Vec<_> = lengths().map(place).collect();
 
-        let mut words =
-            Tensor::<f32>::new(&self.host, row.map_or(vec![tokens, width], |row| vec![inputs.len(), row, width]))?;
-        let (_, vectors) = words.extract_tensor_mut();
-        for (input, place) in inputs.iter().zip(&places) {
-            for (&id, vector) in input.ids.iter().zip(vectors[place.start * width..].chunks_exact_mut(width)) {
-                self.embeddings.look_up(id, vector);
-            }
-        }
+        let shape = row.map_or(vec![tokens], |row| vec![inputs.len(), row]);
         let mut binding = self.session.create_binding()?;
-        binding.bind_input("words", &words)?;
+        if let Some(embeddings) = &self.embeddings {
+            let mut words = Tensor::<f32>::new(&self.host, [shape, vec![width]].concat())?;
+            let (_, vectors) = words.extract_tensor_mut();
+            for (input, place) in inputs.iter().zip(&places) {
+                for (&id, vector) in input.ids.iter().zip(vectors[place.start * width..].chunks_exact_mut(width)) {
+                    embeddings.look_up(id, vector);
+                }
+            }
+            binding.bind_input("words", &words)?;
+        } else {
+            let mut ids = vec![0; tokens];
+            for (input, place) in inputs.iter().zip(&places) {
+                ids[place.clone()].iter_mut().zip(&input.ids).for_each(|(slot, id)| *slot = id.cast_signed());
+            }
+            binding.bind_input(IDS, &Tensor::from_array((shape, ids))?)?;
+        }
         let integers = |values: Vec<i32>| Tensor::from_array(([values.len()], values));
         if row.is_none() {
             binding.bind_input(POSITIONS, &integers(lengths().flat_map(|length| 0..length as i32).collect())?)?;

@@ -23,6 +23,8 @@ pub struct Profile {
     pub needs: &'static str,
     /// Whether it compiles the graph to fp16, again for each shape outside those that it has met.
     pub compiles: bool,
+    /// Whether all of a process's sessions share one queue of commands, which only one thread may fill.
+    pub is_exclusive: bool,
     /// The preferred one first.
     providers: &'static [fn(&Place) -> Result<ExecutionProviderDispatch>],
 }
@@ -34,17 +36,19 @@ const CPU: Profile = Profile {
     batch_tokens: 256,
     needs: "onnxruntime",
     compiles: false,
+    is_exclusive: false,
     providers: &[],
 };
 
 const CUDA: Profile = Profile {
     device: Device::Cuda,
     target: Target::Gpu,
-    // One worker tokenises and decodes while the other's batch runs.
+    // One batch is copied in or out while the other runs.
     workers: |settings| 2 * settings.gpus.get(),
     batch_tokens: 16384,
     needs: "onnxruntime-gpu, CUDA and cuDNN",
     compiles: false,
+    is_exclusive: false,
     providers: &[cuda],
 };
 
@@ -56,6 +60,18 @@ const TENSORRT: Profile = Profile {
     ..CUDA
 };
 
+const WEBGPU: Profile = Profile {
+    device: Device::Webgpu,
+    target: Target::Gpu,
+    workers: |_| 1,
+    // A small GPU must finish a batch before its driver takes it for hung.
+    batch_tokens: 4096,
+    needs: "onnxruntime-webgpu, and Metal or a Vulkan driver with fp16",
+    compiles: false,
+    is_exclusive: true,
+    providers: &[|_| Ok(ep::WebGPU::default().build())],
+};
+
 impl Profile {
     /// For `auto`, the first one to try.
     pub fn of(device: Device) -> &'static Self {
@@ -64,7 +80,12 @@ impl Profile {
             Device::Auto | Device::Cpu => &CPU,
             Device::Cuda => &CUDA,
             Device::Tensorrt => &TENSORRT,
+            Device::Webgpu => &WEBGPU,
         }
+    }
+
+    pub fn is_nvidia(&self) -> bool {
+        matches!(self.device, Device::Cuda | Device::Tensorrt)
     }
 }
 
@@ -139,9 +160,10 @@ impl Place {
     }
 
     fn memory(&self, on_gpu: AllocationDevice, kind: MemoryType) -> ort::Result<MemoryInfo<'static>> {
-        match self.profile.target {
-            Target::Cpu => MemoryInfo::new(AllocationDevice::CPU, 0, AllocatorType::Device, MemoryType::Default),
-            Target::Gpu => MemoryInfo::new(on_gpu, self.gpu, AllocatorType::Device, kind),
+        if self.profile.is_nvidia() {
+            MemoryInfo::new(on_gpu, self.gpu, AllocatorType::Device, kind)
+        } else {
+            MemoryInfo::new(AllocationDevice::CPU, 0, AllocatorType::Device, MemoryType::Default)
         }
     }
 }

@@ -14,7 +14,11 @@ use super::devices::{Place, has_nvidia_gpu};
 use super::fused;
 use crate::settings::{Device, ModelSettings};
 
-const VERSION: &str = "1.32.0";
+/// Microsoft's wheels, each with its version.
+type Wheel = (&'static str, &'static str);
+const CPU: Wheel = ("onnxruntime", "1.32.0");
+const CUDA: Wheel = ("onnxruntime-gpu", CPU.1);
+const WEBGPU: Wheel = ("onnxruntime-webgpu", "1.27.0");
 
 #[derive(Clone)]
 pub struct Runtime {
@@ -37,7 +41,11 @@ impl Runtime {
         let runtime = match named {
             Some(library) => Self::open(&std::path::absolute(library)?)
                 .context("model.runtime or ORT_DYLIB_PATH names a library that cannot be used")?,
-            None => match installed().find_map(|library| Self::open(&library).ok()) {
+            // An installed library seldom has WebGPU.
+            None => match installed()
+                .filter(|_| settings.device != Device::Webgpu)
+                .find_map(|library| Self::open(&library).ok())
+            {
                 Some(runtime) => runtime,
                 None => Self::open(&install(settings).context(
                     "ONNX Runtime is missing; without pip, set model.runtime to a libonnxruntime of 1.26 or later",
@@ -78,20 +86,23 @@ fn installed() -> impl Iterator<Item = PathBuf> {
 
 /// Takes the library from Microsoft's own wheel, which pip fetches through the user's index.
 fn install(settings: &ModelSettings) -> Result<PathBuf> {
-    if settings.device == Device::Cpu || !has_nvidia_gpu() {
-        return install_package("onnxruntime", settings);
+    if settings.device == Device::Webgpu {
+        return install_package(WEBGPU, settings);
     }
-    install_package("onnxruntime-gpu", settings).or_else(|error| {
+    if settings.device == Device::Cpu || !has_nvidia_gpu() {
+        return install_package(CPU, settings);
+    }
+    install_package(CUDA, settings).or_else(|error| {
         ensure!(settings.device == Device::Auto, error);
         tracing::warn!("going on without the GPU: {error:#}");
-        install_package("onnxruntime", settings)
+        install_package(CPU, settings)
     })
 }
 
-fn install_package(package: &str, settings: &ModelSettings) -> Result<PathBuf> {
-    let folder = settings.cache_dir.join(format!("{package}-{VERSION}"));
+fn install_package((package, version): Wheel, settings: &ModelSettings) -> Result<PathBuf> {
+    let folder = settings.cache_dir.join(format!("{package}-{version}"));
     python::install_once(&folder, || {
-        tracing::info!(folder = %folder.display(), "installing {package} {VERSION} with pip; this happens once");
+        tracing::info!(folder = %folder.display(), "installing {package} {version} with pip; this happens once");
         let pip = [
             "-m",
             "pip",
@@ -108,13 +119,13 @@ fn install_package(package: &str, settings: &ModelSettings) -> Result<PathBuf> {
             "--target",
         ];
         let mut command = Command::new("python3");
-        command.args(pip).arg(&folder).arg(format!("{package}=={VERSION}")).env("PIP_ROOT_USER_ACTION", "ignore");
+        command.args(pip).arg(&folder).arg(format!("{package}=={version}")).env("PIP_ROOT_USER_ACTION", "ignore");
         python::run(&mut command, "install ONNX Runtime with pip")
     })?;
     let name = if cfg!(target_os = "macos") {
-        format!("libonnxruntime.{VERSION}.dylib")
+        format!("libonnxruntime.{version}.dylib")
     } else {
-        format!("libonnxruntime.so.{VERSION}")
+        format!("libonnxruntime.so.{version}")
     };
     Ok(std::path::absolute(folder)?.join("onnxruntime/capi").join(name))
 }

@@ -6,20 +6,8 @@ pub const FLOAT: i32 = 1;
 pub const UINT8: i32 = 2;
 pub const INT8: i32 = 3;
 pub const INT32: i32 = 6;
-const FLOAT16: i32 = 10;
-
-/// TensorRT refuses a part of a graph whose input has a dimension with neither a size nor a name.
-/// In the fp16 graph, all of those stem from the slice of the position table, so this names it.
-pub fn name_shapes(graph: &[u8], width: usize) -> Option<Vec<u8>> {
-    let slice = Model::decode(graph).ok()?.graph.nodes.into_iter().find(|node| node.operator == "Slice")?;
-    let mut port = Port::new(&slice.output, FLOAT16);
-    let (tokens, size) = (Some("tokens".to_owned()), Some(width.try_into().ok()?));
-    let dimensions = vec![Dimension { size: None, name: tokens }, Dimension { size, name: None }];
-    port.kind.tensor.shape = Some(Shape { dimensions });
-    // Protobuf merges a message into the one before it, so the fields that we skip are kept.
-    let addition = Model { graph: Graph { inner_values: vec![port], ..Graph::default() }, ..Model::default() };
-    Some([graph, &addition.encode_to_vec()].concat())
-}
+pub const INT64: i32 = 7;
+pub const FLOAT16: i32 = 10;
 
 #[derive(Clone, Message)]
 pub struct Model {
@@ -76,6 +64,26 @@ impl Node {
         Self { inputs, output: output.to_owned(), operator: operator.to_owned(), ..Self::default() }
     }
 
+    pub fn with(mut self, name: &str, value: i64) -> Self {
+        self.attributes.push(Attribute {
+            name: name.to_owned(),
+            integer: Some(value),
+            kind: 2,
+            ..Attribute::default()
+        });
+        self
+    }
+
+    pub fn with_list(mut self, name: &str, values: &[i64]) -> Self {
+        self.attributes.push(Attribute {
+            name: name.to_owned(),
+            integers: values.into(),
+            kind: 7,
+            ..Attribute::default()
+        });
+        self
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
@@ -89,6 +97,8 @@ pub struct Attribute {
     pub float: Option<f32>,
     #[prost(int64, optional, tag = 3)]
     pub integer: Option<i64>,
+    #[prost(int64, repeated, tag = 8)]
+    pub integers: Vec<i64>,
     #[prost(int32, tag = 20)]
     pub kind: i32,
 }
@@ -118,6 +128,15 @@ impl Port {
     pub fn new(name: &str, element: i32) -> Self {
         Self { name: name.to_owned(), kind: PortKind { tensor: TensorKind { element, shape: None } } }
     }
+
+    pub fn shaped(name: &str, element: i32, dimensions: &[Dimension]) -> Self {
+        let shape = Some(Shape { dimensions: dimensions.into() });
+        Self { name: name.to_owned(), kind: PortKind { tensor: TensorKind { element, shape } } }
+    }
+
+    pub fn dimensions(&self) -> &[Dimension] {
+        self.kind.tensor.shape.as_ref().map_or(&[], |shape| &shape.dimensions)
+    }
 }
 
 #[derive(Clone, Message)]
@@ -141,24 +160,9 @@ struct Shape {
 }
 
 #[derive(Clone, Message)]
-struct Dimension {
+pub struct Dimension {
     #[prost(int64, optional, tag = 1)]
-    size: Option<i64>,
+    pub size: Option<i64>,
     #[prost(string, optional, tag = 2)]
-    name: Option<String>,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::bundle::{self, Bundle};
-
-    #[test]
-    fn the_named_shape_joins_the_graph_and_has_the_inputs_name_for_tokens() {
-        let graph = Bundle::builtin(crate::Builtin::Default).unwrap().read(bundle::GPU_GRAPH).unwrap();
-        let named = Model::decode(&*name_shapes(&graph, 384).unwrap()).unwrap().graph;
-        let dimension = |port: &Port, at: usize| port.kind.tensor.shape.clone().unwrap().dimensions[at].name.clone();
-        assert_eq!(named.inner_values[0].name, named.nodes[2].output);
-        assert_eq!(dimension(&named.inner_values[0], 0), dimension(&named.inputs[0], 1));
-    }
+    pub name: Option<String>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use aspectd_inference::engine::{Engine, Lane};
+use aspectd_inference::engine::Router;
 use aspectd_inference::manifest::{Manifest, Terms};
 use aspectd_system::UsageError;
 
@@ -82,10 +82,10 @@ impl Plan {
     }
 
     /// F1 on each dev set, as it is on disk now.
-    pub fn score(&self, engine: &Engine) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
+    pub fn score(&self, model: &Router) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
         let score = |name: &String| {
             let set = train::read_held_out(&self.recipe, name, &self.data_dir)?;
-            Ok((name.clone(), Scores::of(&eval::evaluate(&engine.alone(Lane::Evaluation), &set.examples)?).f1()))
+            Ok((name.clone(), Scores::of(&eval::evaluate(model, &set.examples)?).f1()))
         };
         self.recipe.dev.iter().map(score).collect()
     }

@@ -86,8 +86,10 @@ pub fn finish(
 
 /// On ONNX Runtime's own operators, so that they check the fused kernels too.
 fn write_golden(bundle: &mut Bundle, folder: &Path, settings: &ModelSettings) -> Result<()> {
-    let (model, graphs) =
-        (kinds::load(bundle, settings.decoding)?, Graphs::read(bundle, Profile::of(Device::Cpu), false)?);
+    let (model, graphs) = (
+        kinds::load(bundle, settings.decoding)?,
+        Graphs::read(bundle, Profile::of(Device::Cpu), &ModelSettings { fused: false, ..settings.clone() })?,
+    );
     let mut session = model.network.open(&Runtime::load(settings)?, &graphs, &Place::cpu())?;
     let json = serde_json::to_string(&golden::record(&model, &mut *session)?)? + "\n";
     bundle.manifest.files.insert(GOLDEN.to_owned(), checksum(&json));

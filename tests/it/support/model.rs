@@ -10,7 +10,8 @@ pub fn model_settings() -> ModelSettings {
 
 /// Runs the graphs of `device` on the CPU, which checks the graphs though not that device's kernels.
 pub fn session(bundle: &Bundle, model: &Model, device: Device, is_fused: bool) -> Box<dyn Session> {
-    let graphs = Graphs::read(bundle, Profile::of(device), is_fused).unwrap();
+    let graphs =
+        Graphs::read(bundle, Profile::of(device), &ModelSettings { fused: is_fused, ..model_settings() }).unwrap();
     assert_eq!(graphs.fused.is_ok(), is_fused);
     model.network.open(&Runtime::load(&model_settings()).unwrap(), &graphs, &Place::cpu()).unwrap()
 }

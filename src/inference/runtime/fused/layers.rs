@@ -22,7 +22,7 @@ pub struct Layers {
 /// The layers, and the graph around them. The error says why this CPU or graph does not suit the kernels.
 pub fn fuse(graph: &[u8]) -> Result<(Layers, Vec<u8>), &'static str> {
     const UNKNOWN: &str = "the kernels do not fit this graph";
-    let isa = Isa::best().ok_or("the kernels need an x86 CPU with AVX2")?;
+    let isa = Isa::best().ok_or("the kernels need AVX2, or Arm's dot products")?;
     let mut model = onnx::Model::decode(graph).map_err(|_| UNKNOWN)?;
     let layers;
     (layers, model.graph) = pattern::split(&model.graph).ok_or(UNKNOWN)?;
