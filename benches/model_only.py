@@ -49,18 +49,35 @@ def on_openvino(graph: str) -> Run:
     return run
 
 
+def on_ctranslate2(folder: str) -> Run:
+    import ctranslate2
+
+    encoder = ctranslate2.Encoder(folder, compute_type="int8", inter_threads=CORES, intra_threads=1)
+    head = dict(np.load(f"{folder}/head.npz"))
+
+    def run(inputs: Inputs) -> Floats:
+        ids, lengths = (ctranslate2.StorageView.from_array(inputs[it]) for it in ("ids", "lengths"))
+        hidden = np.asarray(encoder.forward_batch(ids, lengths).last_hidden_state)
+        return np.asarray(hidden @ head["weight"] + head["bias"])
+
+    return run
+
+
+RUNTIMES = {"onnxruntime": on_onnx_runtime, "openvino": on_openvino, "ctranslate2": on_ctranslate2}
+
+
 def main(runtime: str, graph: str, batch_tokens: str) -> None:
-    run = on_openvino(graph) if runtime == "openvino" else on_onnx_runtime(graph)
-    texts, tagging = json.load(sys.stdin), Tagging()
+    run, texts, tagging = RUNTIMES[runtime](graph), json.load(sys.stdin), Tagging()
+    prepare = tagging.ids if runtime == "ctranslate2" else tagging.inputs
     batches = tagging.batches(texts, int(batch_tokens))
     logits: list[Floats] = []
     seconds = 0.0
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(run, [tagging.inputs(batches[-1])] * 4 * CORES))
+        list(pool.map(run, [prepare(batches[-1])] * 4 * CORES))
         # The vectors of all the batches at once would swell the peak memory.
         step = 16_000 * CORES // int(batch_tokens)
         for first in range(0, len(batches), step):
-            inputs = [tagging.inputs(batch) for batch in batches[first : first + step]]
+            inputs = [prepare(batch) for batch in batches[first : first + step]]
             started = time.perf_counter()
             logits += pool.map(run, inputs)
             seconds += time.perf_counter() - started

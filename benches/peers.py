@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -34,6 +36,26 @@ LOADS = (0.1, 0.7)
 LATENCY_SECONDS = 20
 
 
+@dataclass
+class Setup:
+    """One way to run a runtime."""
+
+    runtime: str
+    graph: str
+    variables: dict[str, str] = field(default_factory=dict)
+    batch_tokens: int = 512
+
+
+SETUPS = {
+    "ONNX Runtime": [Setup("onnxruntime", "int8.onnx")],
+    "OpenVINO": [Setup("openvino", "fp32.onnx"), Setup("openvino", "int8.xml")],
+    "CTranslate2": [
+        Setup("ctranslate2", "ct2", {"CT2_USE_MKL": "0"}),
+        Setup("ctranslate2", "ct2", {"CT2_USE_MKL": "1", "CT2_USE_EXPERIMENTAL_PACKED_GEMM": "1"}),
+    ],
+}
+
+
 def spans_of(event: Json) -> list[Span]:
     return [(aspect["start"], aspect["end"], aspect["polarity"]) for aspect in event["aspects"]]
 
@@ -45,7 +67,10 @@ class Peers:
         self.records = [{"id": str(n), "text": text} for n, text in enumerate(self.texts * COPIES)]
         (folder / "fp32.onnx").write_bytes(stock.fp32_graph().SerializeToString())
         stock.write_dynamic_int8(folder / "int8.onnx")
-        with_transformers("save_student", folder / "student", [])
+        stock.write_ctranslate2(folder / "ct2")
+        tagging = Tagging()
+        sample = [tagging.inputs(batch) for batch in tagging.batches(self.texts[::20], 128)]
+        stock.write_openvino_int8(folder / "fp32.onnx", folder / "int8.xml", sample)
         (folder / "reviews.jsonl").write_text("".join(json.dumps(r) + "\n" for r in self.records))
         command = [ASPECTD, "bench", "--json", "--device=cpu", folder / "reviews.jsonl"]
         self.own = json.loads(subprocess.check_output([*map(str, command), "--seconds=3"]))
@@ -67,32 +92,35 @@ class Peers:
         events.sort(key=lambda event: int(event["review_id"]))
         return Result(rate, tokens, padding, peak, self.f1([*map(spans_of, events)]))
 
-    def reported(self, ran: Run, is_scored: bool = True) -> Result:
+    def reported(self, ran: Run) -> Result:
         report = json.loads(ran.output)
         found = [
             [(start, end, polarity) for start, end, polarity in own] for own in report["spans"]
         ]
         (text, padding), count = report["tokens"], len(found)
-        rate, f1 = count / report["seconds"], self.f1(found) if is_scored else None
+        rate, f1 = count / report["seconds"], self.f1(found)
         return Result(rate, text / count, padding / (text + padding), ran.peak_megabytes, f1)
 
-    def model_only(self, runtime: str, batch_tokens: int, texts: list[str]) -> Result:
-        graph = self.folder / ("fp32.onnx" if runtime == "openvino" else "int8.onnx")
-        command = [sys.executable, PROJECT / "benches/model_only.py", runtime, graph, batch_tokens]
-        return self.reported(run([*map(str, command)], json.dumps(texts)))
+    def model_only(self, setup: Setup, texts: list[str]) -> Result:
+        arguments = [setup.runtime, self.folder / setup.graph, setup.batch_tokens]
+        command = [sys.executable, PROJECT / "benches/model_only.py", *arguments]
+        variables = setup.variables | {"OPENBLAS_NUM_THREADS": "1"}
+        return self.reported(run([*map(str, command)], json.dumps(texts), **variables))
 
-    def best_batch_tokens(self, runtime: str) -> int:
-        rates = dict.fromkeys(BATCH_TOKENS, 0.0)
-        for size in BATCH_TOKENS * 2:
-            rates[size] = max(rates[size], self.model_only(runtime, size, self.texts[::2]).rate)
-        best = max(rates, key=rates.__getitem__)
-        print(f"{runtime} is fastest with batches of {best} tokens", flush=True)
+    def fastest(self, setups: list[Setup]) -> Setup:
+        def rate(setup: Setup) -> float:
+            return self.model_only(setup, self.texts[::3]).rate
+
+        best = max(setups, key=rate) if len(setups) > 1 else setups[0]
+        best = max((replace(best, batch_tokens=size) for size in BATCH_TOKENS), key=rate)
+        print(f"the fastest is {best}", flush=True)
         return best
 
     def measure(self) -> list[Row]:
         at_least_once, exactly_once = map(streaming.aspectd, DELIVERIES)
-        ort, openvino = map(self.best_batch_tokens, ("onnxruntime", "openvino"))
-        consumer, twice = streaming.python_consumer(self.folder / "int8.onnx", ort), self.texts * 2
+        best = {name: self.fastest(setups) for name, setups in SETUPS.items()}
+        ort = best["ONNX Runtime"].batch_tokens
+        consumer = streaming.python_consumer(self.folder / "int8.onnx", ort)
         # The consumer's padding, in polls that are full.
         polls = [self.texts[first : first + 128] for first in range(0, len(self.texts), 128)]
         tagging = Tagging()
@@ -103,10 +131,10 @@ class Peers:
         )
         peers: dict[str, Callable[[], Result]] = {
             "aspectd analyze": self.analyze,
-            "ONNX Runtime int8, model only": lambda: self.model_only("onnxruntime", ort, twice),
-            "OpenVINO bf16 or fp32, model only": lambda: self.model_only(
-                "openvino", openvino, twice
-            ),
+            **{
+                f"{name}, model only": partial(self.model_only, setup, self.texts)
+                for name, setup in best.items()
+            },
             "aspectd run": lambda: self.through_kafka(at_least_once, *own),
             "aspectd run, exactly once": lambda: self.through_kafka(exactly_once, *own),
             "Python consumer": lambda: self.through_kafka(consumer, *theirs),
@@ -117,16 +145,13 @@ class Peers:
         for name in [*peers] * ROUNDS:
             rows[name].rounds.append(peers[name]())
             print(f"{name}: {rows[name].rounds[-1].rate:.0f} reviews/s", file=sys.stderr)
-        for name, serve in (("aspectd run", at_least_once), ("Python consumer", consumer)):
-            self.add_latencies(rows[name], serve)
-        student = with_transformers("tag", self.folder / "student", self.texts)
-        # Its head is untrained, so it has a speed but no F1.
-        base = with_transformers("tag", "FacebookAI/xlm-roberta-base", self.texts[::12])
-        slow = [
-            Row("transformers pipeline", [self.reported(student)]),
-            Row("The same, on XLM-R base", [self.reported(base, is_scored=False)]),
+        self.add_latencies(rows["Python consumer"], consumer)
+        with_transformers("save_student", self.folder / "student", [])
+        student = with_transformers("tag", self.folder / "student", self.texts[::4])
+        return [
+            *rows.values(),
+            Row("transformers pipeline", [replace(self.reported(student), f1=None)]),
         ]
-        return [*rows.values(), *slow]
 
     def add_latencies(self, row: Row, serve: streaming.Serve) -> None:
         with Pipeline() as pipeline, serve(pipeline) as processes:

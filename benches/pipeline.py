@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 from workload import ASPECTD, CORES, PROJECT, Json, main
 
@@ -24,16 +24,17 @@ DELIVERIES = ("at-least-once", "exactly-once")
 class Pipeline:
     """Three new topics, and a `read_committed` reader of the events."""
 
-    def __init__(self) -> None:
+    def __init__(self, partitions: int = PARTITIONS) -> None:
         self.name = f"bench-{uuid.uuid4().hex[:8]}"
         self.topics = [f"{self.name}-{kind}" for kind in ("reviews", "events", "dlq")]
         self.admin = AdminClient({"bootstrap.servers": BROKER})
         stamped = {"message.timestamp.type": "LogAppendTime"}
-        topics = [NewTopic(topic, PARTITIONS, config=stamped) for topic in self.topics]
+        topics = [NewTopic(topic, partitions, config=stamped) for topic in self.topics]
         for created in self.admin.create_topics(topics).values():
             created.result()
         self.reader = Consumer({"bootstrap.servers": BROKER, "group.id": f"{self.name}-reader"})
-        self.reader.assign([TopicPartition(self.topics[1], n, 0) for n in range(PARTITIONS)])
+        self.outputs = [TopicPartition(self.topics[1], n, 0) for n in range(partitions)]
+        self.reader.assign(self.outputs)
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -50,6 +51,11 @@ class Pipeline:
             if number % 10_000 == 0:
                 producer.flush()
         producer.flush()
+
+    def written(self) -> int:
+        """Events and the markers of transactions, so far."""
+        ends = self.admin.list_offsets(dict.fromkeys(self.outputs, OffsetSpec.latest()))
+        return sum(int(end.result().offset) for end in ends.values())
 
     def events(self, silence: float = LONGEST_SILENCE) -> Iterator[Json]:
         while (message := self.reader.poll(silence)) is not None:

@@ -20,10 +20,10 @@ from workload import CORES, PROJECT, Json, megabytes
 Serve = Callable[[Pipeline], AbstractContextManager[list[int]]]
 
 
-def aspectd(delivery: str) -> Serve:
+def aspectd(delivery: str, **settings: str) -> Serve:
     @contextmanager
     def serve(pipeline: Pipeline) -> Iterator[list[int]]:
-        with pipeline.daemon(kafka__delivery=delivery) as daemon:
+        with pipeline.daemon(kafka__delivery=delivery, **settings) as daemon:
             yield [daemon.pid]
 
     return serve
@@ -64,6 +64,23 @@ def drain(serve: Serve, records: list[Json]) -> tuple[float, float, list[Json]]:
     return rate, peak, [json.loads(message.value() or "") for message in messages]
 
 
+def drain_unread(serve: Serve, records: list[Json]) -> float:
+    """The same rate by the output's offsets, where reading the events would take the cores."""
+    with Pipeline() as pipeline:
+        pipeline.reader.unassign()
+        pipeline.produce(records)
+        with serve(pipeline):
+            seen = [(time.monotonic(), 0)]
+            while seen[-1][1] < len(records):
+                time.sleep(0.2)
+                if (written := pipeline.written()) > seen[-1][1]:
+                    seen.append((time.monotonic(), written))
+                if time.monotonic() - seen[-1][0] > LONGEST_SILENCE:
+                    raise SystemExit("the consumer has stopped")
+    times, counts = zip(*(one for one in seen[:-1] if one[1] > len(records) // 10), strict=True)
+    return linear_regression(times, counts).slope
+
+
 def warm_the_broker() -> None:
     """It shares the cores, and would otherwise compile its code while we measure."""
     for delivery in DELIVERIES:
@@ -71,7 +88,7 @@ def warm_the_broker() -> None:
             Pipeline() as pipeline,
             pipeline.daemon(kafka__delivery=delivery, kafka__transaction_interval_ms="0"),
         ):
-            latency(pipeline, ["Good soup."], 400, 18_000)
+            latency(pipeline, ["Good soup."], 400, 8000)
 
 
 def latency(pipeline: Pipeline, texts: list[str], rate: float, count: int) -> tuple[float, float]:

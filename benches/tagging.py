@@ -52,10 +52,16 @@ class Tagging:
         return batches
 
     def inputs(self, batch: list[Sentence]) -> Inputs:
-        longest = len(batch[-1].ids)
-        ids = np.array([own.ids + [self.closing] * (longest - len(own.ids)) for own in batch])
+        given = self.ids(batch)
+        ids = given.pop("ids").astype(int)
         words = (self.levels[ids] * self.scales[ids]).reshape(*ids.shape, -1)
-        return {"words": words, "lengths": np.array([len(own.ids) for own in batch], np.int32)}
+        return given | {"words": words}
+
+    def ids(self, batch: list[Sentence]) -> Inputs:
+        longest = len(batch[-1].ids)
+        ids = [own.ids + [self.closing] * (longest - len(own.ids)) for own in batch]
+        lengths = [len(own.ids) for own in batch]
+        return {"ids": np.array(ids, np.int32), "lengths": np.array(lengths, np.int32)}
 
     def analyse(
         self, texts: list[str], batch_tokens: int, run: Callable[[Inputs], Floats]

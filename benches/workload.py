@@ -26,6 +26,8 @@ def usable_cores() -> int:
 
 
 CORES = usable_cores()
+# Benchmarks send the same reviews again, which would flatter aspectd. Those of repeats undo this.
+os.environ["ASPECTD__MODEL__REUSE_REPEATS"] = "false"
 
 Json = dict[str, Any]
 # A start, an end and a polarity.
@@ -124,9 +126,9 @@ def run(command: list[str], input: str, **variables: str) -> Run:
         return Run(seconds, peak, out.read())
 
 
-def analyze(records: Iterable[Json], *flags: str) -> Run:
+def analyze(records: Iterable[Json], *flags: str, **variables: str) -> Run:
     lines = "".join(json.dumps(record) + "\n" for record in records)
-    return run([str(ASPECTD), "analyze", "--device=cpu", *flags], lines)
+    return run([str(ASPECTD), "analyze", "--device=cpu", *flags], lines, **variables)
 
 
 def with_transformers(job: str, model: Path | str, texts: list[str]) -> Run:
