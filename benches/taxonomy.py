@@ -37,7 +37,7 @@ Labelled = tuple[str, str, set[str]]
 
 
 def found_categories(terms: list[Labelled], taxonomy: str) -> list[str]:
-    found = {}
+    found: dict[tuple[str, str], str] = {}
     for lang in {lang for lang, _, _ in terms}:
         own = sorted({" ".join(term.split()) for of, term, _ in terms if of == lang})
         command = [str(ASPECTD), "categorize", "--taxonomy", taxonomy, "--lang", lang]
