@@ -91,6 +91,7 @@ fn a_repeated_text_gets_the_event_that_the_model_would_give_it() {
 fn repeats_are_counted_and_live_work_makes_the_workers_busy() {
     let topics = Topics::new(Broker::shared(), 1);
     let mut daemon = Daemon::start(&topics, &[]);
+    daemon.wait_until("it is ready", |daemon| daemon.get("/readyz").is_some());
     assert_eq!(daemon.samples("aspectd_busy_seconds_total"), [0.0]);
     for number in 0..3 {
         topics.produce([Message::new(json!({"id": number, "text": "The soup was cold."}).to_string())]);
@@ -98,4 +99,5 @@ fn repeats_are_counted_and_live_work_makes_the_workers_busy() {
     }
     assert_eq!([daemon.metric("aspectd_repeated_texts_total"), daemon.metric("aspectd_batch_windows_count")], [2, 1]);
     assert!(daemon.samples("aspectd_busy_seconds_total")[0] > 0.0);
+    daemon.stop();
 }

@@ -131,7 +131,7 @@ def test_a_device_with_no_room_for_a_long_sentence_is_blamed_and_not_the_review(
 def gpu_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnxruntime-gpu")
     source = (PROJECT / "src/inference/runtime/library.rs").read_text()
-    version = re.search(r'const CPU: Wheel = \("onnxruntime", "(.*)"', source)[1]
+    version = re.search(r'const VERSION: &str = "(.*)"', source)[1]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", folder, f"onnxruntime-gpu=={version}"], check=True)
     yield folder / f"onnxruntime/capi/libonnxruntime.so.{version}"

@@ -14,10 +14,12 @@ use super::devices::{Place, has_nvidia_gpu};
 use super::fused;
 use crate::settings::{Device, ModelSettings};
 
+const VERSION: &str = "1.32.0";
+
 /// Microsoft's wheels, each with its version.
 type Wheel = (&'static str, &'static str);
-const CPU: Wheel = ("onnxruntime", "1.32.0");
-const CUDA: Wheel = ("onnxruntime-gpu", CPU.1);
+const CPU: Wheel = ("onnxruntime", VERSION);
+const CUDA: Wheel = ("onnxruntime-gpu", VERSION);
 const WEBGPU: Wheel = ("onnxruntime-webgpu", "1.27.0");
 
 #[derive(Clone)]
