@@ -71,7 +71,7 @@ def machine() -> Json:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--sentences", type=int, help="use only so many, for a slow device")
+    parser.add_argument("--sentences", type=int, help="fewer are quicker, but F1 is then noisy")
     parser.add_argument("--seconds", type=float, default=5, help="of each measurement")
     given = parser.parse_args()
     results: Json = {}

@@ -15,17 +15,17 @@ from pathlib import Path
 from workload import ASPECTD, BUNDLE, PROJECT, cache
 
 LIMIT = 64 << 20
+SMALL = 500_000
 LONGEST_PIECE = 24
 
 
 def pack_binary(out: Path) -> None:
-    """The models inside it are blanked, since the pack has its own."""
+    """The models and corpora inside it are blanked. The check needs none but the pack's own."""
     subprocess.run(["strip", "-o", out, ASPECTD], check=True)
     binary = out.read_bytes()
-    for model in ("default", "open"):
-        for name in ("words.q4", "cpu.onnx", "gpu.onnx", "tokenizer.json"):
-            file = (PROJECT / "models" / model / name).read_bytes()
-            binary = binary.replace(file, bytes(len(file)))
+    for file in [*PROJECT.glob("models/*/*"), *PROJECT.glob("src/core/meaning/*.bin")]:
+        if file.is_file() and file.stat().st_size > SMALL:
+            binary = binary.replace(file.read_bytes(), bytes(file.stat().st_size))
     out.write_bytes(binary)
 
 
