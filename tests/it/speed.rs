@@ -90,7 +90,7 @@ fn a_repeated_text_gets_the_event_that_the_model_would_give_it() {
 #[test]
 fn repeats_are_counted_and_live_work_makes_the_workers_busy() {
     let topics = Topics::new(Broker::shared(), 1);
-    let mut daemon = Daemon::start(&topics, &[]);
+    let mut daemon = Daemon::start(&topics, &["model.reuse_repeats=true"]);
     daemon.wait_until("it is ready", |daemon| daemon.get("/readyz").is_some());
     assert_eq!(daemon.samples("aspectd_busy_seconds_total"), [0.0]);
     for number in 0..3 {

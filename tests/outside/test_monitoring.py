@@ -211,6 +211,8 @@ def test_every_query_works_on_a_scrape_of_the_daemon(binary, programs, kafka, st
         "STORE__URL": str(tmp_path / "store.db"),
         "METRICS__META_FIELDS": "store",
         "MODEL__REGISTRY": str(registry),
+        # The second round of reviews must run batches too.
+        "MODEL__REUSE_REPEATS": "false",
         "EVALUATE__SCHEDULE": "*/2 * * * * *",
         "RETRAIN__RECIPE": "config/recipes/smoke-retrain.toml",
     }

@@ -121,6 +121,8 @@ impl Topics {
             ("output.topic", &self.output),
             ("output.dead_letter_topic", &self.dead_letters),
             ("http.listen", "127.0.0.1:0"),
+            // Most tests send one text many times, and mean the model to read each.
+            ("model.reuse_repeats", "false"),
         ];
         let mut command = aspectd();
         command.envs(own.map(|(key, value)| (variable(key), value))).envs(variables(settings)).arg(name);
