@@ -9,16 +9,12 @@ from statistics import median
 
 import streaming
 from pipeline import DELIVERIES, Pipeline, main_with_broker
-from workload import ASPECTD, Json, find, semeval_reviews
+from workload import ASPECTD, Json, find, semeval_texts
 
 ROUNDS = 3
 SECONDS = 15
 # The load beside other work, in reviews a second.
 LIGHT = 40
-
-
-def texts_of(data: Path) -> list[str]:
-    return [review.record()["text"] for review in semeval_reviews(data)]
 
 
 def show(name: str, pipeline: Pipeline, texts: list[str], rate: float) -> None:
@@ -36,7 +32,7 @@ def wait_out_the_start(pipeline: Pipeline) -> None:
 
 def load(data: Path) -> None:
     """at a share of the rate at which a backlog clears"""
-    texts = texts_of(data)
+    texts = semeval_texts(data)
     records: list[Json] = [{"id": str(n), "text": text} for n, text in enumerate(texts * 3)]
     streaming.warm_the_broker()
     for delivery in DELIVERIES:
@@ -50,7 +46,7 @@ def load(data: Path) -> None:
 
 def beside(data: Path) -> None:
     """a light load alone, during the daemon's evaluation, and during its retraining"""
-    texts = texts_of(data)
+    texts = semeval_texts(data)
     [train] = find(data, "semeval2014/laptops-en-train.xml")
     lines = subprocess.check_output([ASPECTD, "data", "convert", train]).splitlines()
     with Pipeline() as labels, tempfile.TemporaryDirectory() as folder:

@@ -25,6 +25,7 @@ from workload import (
     analyze,
     run,
     semeval_reviews,
+    semeval_texts,
     with_transformers,
 )
 
@@ -176,7 +177,7 @@ def speed(data: Path) -> None:
 
 def transactions(data: Path) -> None:
     """what exactly-once costs, over enough pairs of runs to show through a machine's noise"""
-    texts = [review.record()["text"] for review in semeval_reviews(data)] * 3
+    texts = semeval_texts(data) * 3
     records = [{"id": str(n), "text": text} for n, text in enumerate(texts)]
     streaming.warm_the_broker()
     costs = []

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pipeline import Pipeline, main_with_broker
-from workload import ASPECTD, BUNDLE, Json, find, megabytes, semeval_reviews
+from workload import ASPECTD, BUNDLE, Json, find, megabytes, semeval_texts
 
 CORRECTIONS = 600
 HELD_OUT = 400
@@ -137,7 +137,7 @@ def swaps(data: Path) -> None:
         for version in "ab":
             manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": version}))
             models(environment, "publish", manifest.parent)
-        texts = [review.record()["text"] for review in semeval_reviews(data)]
+        texts = semeval_texts(data)
         load = Load(pipeline, texts, pause=0.2)
         with pipeline.daemon(**settings) as daemon:
             for number in range(SWAPS + 1):

@@ -101,6 +101,10 @@ def semeval_reviews(data: Path) -> list[Review]:
     return reviews
 
 
+def semeval_texts(data: Path) -> list[str]:
+    return [review.record()["text"] for review in semeval_reviews(data)]
+
+
 def megabytes(pid: int, measure: str = "VmHWM") -> float:
     """Resident memory, by default at its peak. `wait4` would count this process's too."""
     for line in Path(f"/proc/{pid}/status").read_text().splitlines():

@@ -18,10 +18,7 @@ use crate::follower::Follower;
 use crate::metrics::ModelMetrics;
 
 /// It has a thread of its own, because it yields to live reviews and must not hold a rollback up.
-struct Evaluation {
-    has_met_a_swap: bool,
-    f1: JoinHandle<Result<BTreeMap<String, BTreeMap<String, f64>>>>,
-}
+type Evaluation = JoinHandle<Result<BTreeMap<String, BTreeMap<String, f64>>>>;
 
 pub struct Keeper {
     settings: ModelSettings,
@@ -71,18 +68,18 @@ impl Keeper {
                 next_poll = Instant::now() + interval;
                 if self.default.serving != before {
                     next_evaluation = Some(Timestamp::MIN);
-                    running.iter_mut().for_each(|running| running.has_met_a_swap = true);
                 }
             }
             if let Some((plans, schedule)) = &evaluation {
-                if let Some(ended) = running.take_if(|running| running.f1.is_finished()) {
-                    // After a swap, its scores are of two models, and the new one's evaluation is due.
-                    if !ended.has_met_a_swap {
+                if let Some(ended) = running.take_if(|running| running.is_finished()) {
+                    // Only a swap makes another due meanwhile, and then these scores are of two models.
+                    if next_evaluation.is_none() {
                         self.show_evaluation(ended);
                         next_evaluation = schedule.next_after(Timestamp::now());
                     }
                 } else if running.is_none() && next_evaluation.is_some_and(|due| Timestamp::now() >= due) {
                     running = self.start_evaluation(plans).inspect_err(|error| tracing::warn!("{error}")).ok();
+                    next_evaluation.take_if(|_| running.is_some());
                 }
             }
             thread::sleep(interval.min(Duration::from_millis(500)));
@@ -142,13 +139,12 @@ impl Keeper {
     fn start_evaluation(&self, plans: &Plans) -> std::io::Result<Evaluation> {
         let engine = &self.default.engine;
         let (plan, model) = (plans.for_model(engine.manifest()).clone(), engine.alone(Lane::Evaluation));
-        let f1 = threads::spawn("evaluation", move || plan.score(&model))?;
-        Ok(Evaluation { has_met_a_swap: false, f1 })
+        threads::spawn("evaluation", move || plan.score(&model))
     }
 
     fn show_evaluation(&self, ended: Evaluation) {
         let metrics = &self.metrics;
-        let Ok(f1) = ended.f1.join() else { return };
+        let Ok(f1) = ended.join() else { return };
         let outcome = match f1 {
             Ok(f1) => {
                 metrics.show_evaluation(&f1);
